@@ -1,0 +1,19 @@
+"""The types that every other layer passes around."""
+
+from actdecode.data.arrays import Array, Arrays
+from actdecode.data.errors import InputError, listing, suggest
+from actdecode.data.features import Features, Readout
+from actdecode.data.responses import Responses
+from actdecode.data.space import Space
+
+__all__ = [
+    "Array",
+    "Arrays",
+    "Features",
+    "InputError",
+    "Readout",
+    "Responses",
+    "Space",
+    "listing",
+    "suggest",
+]

@@ -1,0 +1,132 @@
+"""What a network saw in each stimulus, so that decoding never has to load a network."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data.arrays import Array, Arrays, nest, unnest
+from actdecode.data.errors import InputError, listing, suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """A linear classifier on one layer: ``logits = features @ weight.T + bias``.
+
+    Attributes
+    ----------
+    layer
+        The layer that it reads.
+    classes
+        The names of its outputs.
+    weight : (classes, units)
+    bias : (classes,)
+    """
+
+    layer: str
+    classes: tuple[str, ...]
+    weight: Array
+    bias: Array
+
+    def __call__(self, features: Array) -> Array:
+        """Return (rows, classes) logits for (rows, units) features."""
+        return features @ self.weight.T + self.bias
+
+    def select(self, classes: Mapping[str, str]) -> Self:
+        """Keep one output per action, named after the action. `classes` gives each action's class."""
+        rows = {_plain(name): row for row, name in enumerate(self.classes)}
+        for action, name in classes.items():
+            if _plain(name) not in rows:
+                raise InputError(
+                    f"The action {action!r} needs the network's readout, which has no class {name!r}. "
+                    f"{suggest(name, self.classes, cutoff=0)} Name the class in a 'kinetics' column of the "
+                    "stimulus table, or give the action's stimuli the role 'calibration'."
+                )
+        keep = [rows[_plain(name)] for name in classes.values()]
+        return replace(self, classes=tuple(classes), weight=self.weight[keep], bias=self.bias[keep])
+
+    def knows(self, name: str) -> bool:
+        """Say whether a class has this name, letter case and underscores aside."""
+        return _plain(name) in map(_plain, self.classes)
+
+    def to_arrays(self) -> Arrays:
+        """Return the readout as plain arrays, for files and caches."""
+        header = np.array(json.dumps([self.layer, self.classes]))
+        return {"header": header, "weight": self.weight, "bias": self.bias}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Undo `to_arrays`."""
+        layer, classes = json.loads(str(arrays["header"]))
+        return cls(layer, tuple(classes), arrays["weight"], arrays["bias"])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features:
+    """Named layers for each stimulus, and the network's readout.
+
+    Attributes
+    ----------
+    stimuli
+        The stimulus of each row.
+    layers : name -> (stimuli, units) float32
+        From early to late. The last is the one that decoders predict, unless they name others.
+    readout
+        The classifier, if the network has one.
+    backbone
+        What made the features, for reports.
+    """
+
+    stimuli: tuple[str, ...]
+    layers: Mapping[str, Array]
+    readout: Readout | None = None
+    backbone: str = ""
+
+    def __post_init__(self) -> None:
+        for name, layer in self.layers.items():
+            if layer.ndim != 2 or len(layer) != len(self.stimuli) or not np.isfinite(layer).all():
+                raise InputError(
+                    f"The layer {name!r} must hold one row of finite numbers for each of the "
+                    f"{len(self.stimuli)} stimuli. Its shape is {layer.shape}."
+                )
+
+    def __repr__(self) -> str:
+        layers = ", ".join(f"{name}: {layer.shape[1]}" for name, layer in self.layers.items())
+        return f"Features({len(self.stimuli)} stimuli; {layers})"
+
+    def layer(self, name: str) -> Array:
+        """Return one (stimuli, units) layer."""
+        if name not in self.layers:
+            raise InputError(f"The features have no layer {name!r}. {suggest(name, self.layers)}")
+        return self.layers[name]
+
+    def take(self, stimuli: Sequence[str] | Array) -> Self:
+        """Keep the named stimuli, in the order given."""
+        rows = pd.Index(self.stimuli).get_indexer(list(stimuli))
+        if (rows < 0).any():
+            raise InputError(
+                f"There are no features for the stimuli {listing(np.asarray(stimuli)[rows < 0])}."
+            )
+        layers = {name: layer[rows] for name, layer in self.layers.items()}
+        return replace(self, stimuli=tuple(map(str, stimuli)), layers=layers)
+
+    def to_arrays(self) -> Arrays:
+        """Return the features as plain arrays, for files and caches."""
+        arrays = {"header": np.array(json.dumps([self.stimuli, list(self.layers), self.backbone]))}
+        arrays |= nest("layers", dict(self.layers))
+        return arrays | (nest("readout", self.readout.to_arrays()) if self.readout else {})
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Undo `to_arrays`."""
+        stimuli, names, backbone = json.loads(str(arrays["header"]))
+        readout = unnest("readout", arrays)
+        layers = {name: arrays[f"layers/{name}"] for name in names}
+        return cls(tuple(stimuli), layers, Readout.from_arrays(readout) if readout else None, backbone)
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())

@@ -1,0 +1,187 @@
+"""Brain responses, with the labels that travel with them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data.arrays import Array, Arrays, nest, unnest
+from actdecode.data.errors import InputError
+from actdecode.data.space import Space
+
+LABELS = ("subject", "stimulus", "action", "run", "set", "role", "source")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Responses:
+    """Samples x voxels, with labels for each sample and the voxels' space. Build one with `Responses.of`.
+
+    Attributes
+    ----------
+    values : (samples, voxels) float32
+        Where subjects have different voxels, the narrower ones are padded with zeros on the right.
+    samples
+        One row per sample, with the text columns ``subject``, ``stimulus``, ``action``, ``run``, ``set``,
+        ``role`` and ``source`` (the file that the sample came from). What is unknown is an empty string.
+    spaces
+        Each subject's space: the very same object for subjects who share their voxels.
+    notes
+        What the data checks found, in sentences for the user.
+    """
+
+    values: Array
+    samples: pd.DataFrame
+    spaces: Mapping[str, Space]
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, values: Array, space: Space | None = None, notes: Sequence[str] = (), **labels: object
+    ) -> Self:
+        """Label a samples x voxels array. Each label is one value per sample, or one value for all.
+
+        Where `stimulus` is missing, each action is taken to be one stimulus.
+
+        >>> Responses.of(np.ones((2, 5)), subject="s1", stimulus=["a.mp4", "b.mp4"], action=["run", "sit"])
+        Responses(2 samples, 1 subjects, 2 stimuli, 5 voxels)
+        """
+        values = np.asarray(values, np.float32)
+        if values.ndim != 2 or (space is not None and len(space) != values.shape[1]):
+            raise InputError(f"Responses must be samples x voxels, but their shape is {values.shape}.")
+        samples = pd.DataFrame(index=range(len(values)))
+        labels.setdefault("stimulus", labels.get("action", ""))
+        for name in LABELS:
+            column = np.asarray(labels.pop(name, "")).astype(str)
+            if column.shape not in ((), (len(values),)):
+                raise InputError(f"There are {len(values)} samples but {len(column)} values of {name!r}.")
+            samples[name] = column if column.ndim else str(column)
+        if labels:
+            raise TypeError(f"Unknown labels {sorted(labels)}: the labels are {LABELS}.")
+        space = Space.bare(values.shape[1]) if space is None else space
+        return cls(values, samples, dict.fromkeys(samples["subject"].unique(), space), tuple(notes))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Responses"]) -> Self:
+        """Stack responses that each have one space, joining voxels by their place in it.
+
+        Only voxels that are present and finite in every part are kept, and a note counts the rest. Subjects
+        whose spaces do not all match keep their own voxels.
+        """
+        shared = all(part.space.matches(parts[0].space) for part in parts)
+        groups: dict[str, list[Responses]] = {}
+        for part in parts:
+            for subject in [""] if shared else part.subjects:
+                groups.setdefault(subject, []).append(part if shared else part.subject(subject))
+        common = {owner: _common_space(group) for owner, group in groups.items()}
+        notes = [note for part in parts for note in part.notes]
+        notes += [note for _, note in common.values() if note]
+
+        ordered = [(part, common[owner][0]) for owner, group in groups.items() for part in group]
+        values = np.zeros((sum(map(len, parts)), max(len(space) for _, space in ordered)), np.float32)
+        start = 0
+        for part, space in ordered:
+            values[start : start + len(part), : len(space)] = part.values[:, part.space.locate(space)]
+            start += len(part)
+        samples = pd.concat([part.samples for part, _ in ordered], ignore_index=True)
+        spaces = {subject: space for part, space in ordered for subject in part.subjects}
+        return cls(values, samples, spaces, tuple(dict.fromkeys(notes)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        voxels = self.space if self.shares_space else "voxels of their own"
+        counts = f"{len(self.subjects)} subjects, {self.samples['stimulus'].nunique()} stimuli"
+        return f"Responses({len(self)} samples, {counts}, {voxels})"
+
+    def __getitem__(self, rows: Array) -> Self:
+        """Keep some samples, given as a boolean mask or as positions."""
+        rows = np.asarray(rows)
+        samples = self.samples.iloc[rows].reset_index(drop=True)
+        spaces = {subject: self.spaces[subject] for subject in samples["subject"].unique()}
+        width = max(map(len, spaces.values()), default=0)
+        return replace(self, values=self.values[rows, :width], samples=samples, spaces=spaces)
+
+    def label(self, name: str) -> Array:
+        """Return one column of `samples` as a (samples,) array of text."""
+        return self.samples[name].to_numpy(str)
+
+    @property
+    def subjects(self) -> list[str]:
+        """The subjects, in order of appearance."""
+        return list(self.spaces)
+
+    def subject(self, name: str) -> Self:
+        """Keep one subject's samples."""
+        return self[self.label("subject") == name]
+
+    @property
+    def shares_space(self) -> bool:
+        """Whether every subject has the same voxels."""
+        return len({id(space) for space in self.spaces.values()}) == 1
+
+    @property
+    def space(self) -> Space:
+        """The space that all subjects share. If there is none, the error says who differs."""
+        (first, space), *others = self.spaces.items()
+        for subject, other in others:
+            if other is not space:
+                raise InputError(
+                    f"Subjects are not in one space: {first!r} has {space}, but {subject!r} has {other}"
+                    f"{', placed differently' if str(space) == str(other) else ''}. They cannot be pooled by "
+                    "anatomy. Normalise them to one template and grid (that is fMRIPrep's job), or use the "
+                    "protocol 'calibrated' or 'within-subject', which need no common space."
+                )
+        return space
+
+    def voxels(self, columns: Array) -> Self:
+        """Keep some voxels of the shared space, given as a boolean mask or as positions."""
+        spaces = dict.fromkeys(self.spaces, self.space[columns])
+        return replace(self, values=self.values[:, columns], spaces=spaces)
+
+    def to_arrays(self) -> Arrays:
+        """Return the responses as plain arrays, for caches."""
+        distinct = {id(space): space for space in self.spaces.values()}
+        owners = {subject: list(distinct).index(id(space)) for subject, space in self.spaces.items()}
+        arrays = {"values": self.values, "header": np.array(json.dumps([owners, self.notes]))}
+        arrays |= nest("samples", {name: self.label(name) for name in LABELS})
+        for number, space in enumerate(distinct.values()):
+            arrays |= nest(f"space{number}", space.to_arrays())
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Undo `to_arrays`."""
+        owners, notes = json.loads(str(arrays["header"]))
+        distinct = {
+            number: Space.from_arrays(unnest(f"space{number}", arrays)) for number in {*owners.values()}
+        }
+        spaces = {subject: distinct[number] for subject, number in owners.items()}
+        return cls(arrays["values"], pd.DataFrame(unnest("samples", arrays)), spaces, tuple(notes))
+
+
+def _common_space(parts: Sequence[Responses]) -> tuple[Space, str]:
+    """Return the voxels that are present and finite in every part, and a note if others were dropped."""
+    first = parts[0]
+    keep = np.ones(len(first.space), bool)
+    for part in parts:
+        if not part.space.matches(first.space):
+            raise InputError(
+                f"Subject {part.subjects[0]!r} has responses in two spaces: {first.samples['source'].iloc[0]} has "
+                f"{first.space}, but {part.samples['source'].iloc[0]} has {part.space}. Put them on one grid."
+            )
+        columns = part.space.locate(first.space)
+        keep &= (columns >= 0) & np.isfinite(part.values).all(axis=0)[columns]
+    who = (
+        f"subject {first.subjects[0]}" if len({s for p in parts for s in p.subjects}) == 1 else "all subjects"
+    )
+    if not keep.any():
+        raise InputError(
+            f"No voxel has a finite value in every response of {who}. Check the files and the mask."
+        )
+    dropped = max(len(part.space) for part in parts) - keep.sum()
+    note = f"{dropped:,} voxels are missing or not finite in some responses, and were dropped for {who}."
+    return first.space[keep], note if dropped else ""

@@ -1,0 +1,43 @@
+"""Versioned HDF5 files for what users keep. They hold arrays and text, never code."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from actdecode.data import Arrays, InputError
+from actdecode.store.atomic import replacing
+
+
+def write_archive(path: Path, kind: str, version: int, arrays: Arrays) -> None:
+    """Write a bundle of arrays, marked as the format `kind` at a version. Slashes in names make groups."""
+    with replacing(path) as draft, h5py.File(draft, "w", track_order=True) as file:
+        file.attrs.update(format=f"actdecode-{kind}", version=version)
+        for name, array in arrays.items():
+            if array.dtype.kind == "U":
+                file.create_dataset(name, data=array.astype(object), dtype=h5py.string_dtype())
+            else:
+                file.create_dataset(name, data=array)
+
+
+def read_archive(path: Path, kind: str, version: int) -> Arrays:
+    """Read what `write_archive` wrote. A file of another kind, or from a later release, is refused."""
+    arrays: Arrays = {}
+
+    def collect(name: str, node: h5py.HLObject) -> None:
+        if isinstance(node, h5py.Dataset):
+            text = h5py.check_string_dtype(node.dtype)
+            arrays[name] = np.array(node.asstr()[()], str) if text else np.asarray(node[()])
+
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    try:
+        with h5py.File(path, "r") as file:
+            if file.attrs.get("format") != f"actdecode-{kind}":
+                raise InputError(f"{path} is not an actdecode {kind} file.")
+            if file.attrs["version"] > version:
+                raise InputError(f"{path} was written by a later release of actdecode. Upgrade to open it.")
+            file.visititems(collect)
+    except OSError as error:
+        raise InputError(f"{path} is damaged, or is not an actdecode {kind} file: {error}") from error
+    return arrays

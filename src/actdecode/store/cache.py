@@ -1,0 +1,52 @@
+"""A folder of finished work, keyed by content. It is always safe to delete."""
+
+import os
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import platformdirs
+
+from actdecode.data import Arrays
+from actdecode.store.atomic import replacing
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Bundles of arrays by key. With no folder, nothing is kept."""
+
+    folder: Path | None = None
+
+    @classmethod
+    def default(cls) -> Self:
+        """Return the cache in ``ACTDECODE_CACHE``, or else in the user's cache folder."""
+        return cls(
+            Path(os.environ.get("ACTDECODE_CACHE") or platformdirs.user_cache_path("actdecode") / "work")
+        )
+
+    def get(self, key: str) -> Arrays | None:
+        """Return what was stored, or None if it is absent or damaged (an archive carries checksums)."""
+        if self.folder is None:
+            return None
+        try:
+            with (self.folder / f"{key}.npz").open("rb") as file:
+                return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return None
+
+    def put(self, key: str, arrays: Arrays) -> None:
+        """Store a bundle whole, so that readers and other writers never meet half of one."""
+        if self.folder is not None:
+            with replacing(self.folder / f"{key}.npz") as draft:
+                np.savez(draft, allow_pickle=False, **arrays)
+
+    def through(self, key: str, work: Callable[[], Arrays]) -> Arrays:
+        """Return what is stored under a key, doing and storing the work first if need be."""
+        arrays = self.get(key)
+        if arrays is None:
+            arrays = work()
+            self.put(key, arrays)
+        return arrays

@@ -1,0 +1,129 @@
+"""Tables as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, InputError, listing
+from actdecode.store.atomic import replacing
+
+MAX_BYTES = 256 << 20
+HEADER_WITHIN = 30
+SEPARATORS = "\t,;|"
+BLANKS = ("", "n/a", "na", "nan", "#n/a", "null")
+FORMULA = r"^(?='*[=+\-@\t\r])"
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a file that a person typed or a spreadsheet saved."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table or settings.")
+    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise InputError(f"{path} is not text. Save it as UTF-8; from a spreadsheet, choose 'CSV UTF-8'.")
+    return unicodedata.normalize("NFC", str(text))
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """Read a delimited table as stripped text, with lower-case column names and line numbers as its index.
+
+    The header is the first line that names every required column, under whichever separator does so. Lines
+    above it, empty rows and repeats of the header are passed over. Absent optional columns are empty.
+    """
+    text = read_text(path)
+    separator, start = _find_header(path, text, required)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t"
+    )
+    try:
+        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from error
+    header = [_column(cell) for cell in rows[start]]
+    if repeated := sorted({name for name in header if name and header.count(name) > 1}):
+        raise InputError(f"{path}, line {start}: the header repeats {listing(repeated)}. Keep one of each.")
+    body = {
+        line: row + [""] * (len(header) - len(row))
+        for line, row in rows.items()
+        if line > start and any(row) and row != rows[start]
+    }
+    for line, row in body.items():
+        if any(row[len(header) :]):
+            raise InputError(
+                f"{path}, line {line} has more cells than the header. Quote text that holds {separator!r}."
+            )
+    table = pd.DataFrame([row[: len(header)] for row in body.values()], list(body), header, dtype=str)
+    table = table.loc[:, table.columns != ""]
+    return table.assign(**{name: "" for name in optional if name not in table})
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"\s+", "_", cell.strip().casefold())
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int]:
+    """Return the separator and the line number of the header."""
+    nearest: list[str] = []
+    for number, line in enumerate(io.StringIO(text, newline="").readlines()[:HEADER_WITHIN], start=1):
+        splits = {sep: [_column(cell.strip().strip('"')) for cell in line.split(sep)] for sep in SEPARATORS}
+        for separator, names in sorted(splits.items(), key=lambda split: -len(split[1])):
+            if any(names) and set(required) <= set(names):
+                return separator, number
+            nearest = max(nearest, names, key=lambda cells: (len(set(required) & set(cells)), len(cells)))
+    if not any(nearest):
+        raise InputError(f"{path} is empty. It needs a header with the columns {listing(required)}.")
+    missing = [name for name in required if name not in nearest]
+    raise InputError(
+        f"{path} has no column {listing(missing)}. The nearest thing to a header has {listing(nearest, 10)}."
+    )
+
+
+def require_filled(path: Path, table: pd.DataFrame, *columns: str) -> None:
+    """Refuse a table from `read_table` that has no rows, or an empty cell in one of the columns."""
+    if table.empty:
+        raise InputError(f"{path} has a header but no rows.")
+    for column in columns:
+        if len(empty := table.index[table[column] == ""]):
+            raise InputError(f"{path}, line {empty[0]}: {column!r} is empty. Fill it in, or remove the row.")
+
+
+def numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
+    """Return a column from `read_table` as floats, with NaN for blanks and ``n/a``. A comma is a decimal mark."""
+    cells = table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    blank = cells.str.casefold().isin(BLANKS)
+    values = pd.to_numeric(cells.mask(blank), errors="coerce").to_numpy(float)
+    if len(bad := table.index[~blank.to_numpy() & ~np.isfinite(values)]):
+        raise InputError(f"{path}, line {bad[0]}: {column!r} is {table[column][bad[0]]!r}, not a number.")
+    return values
+
+
+def whole_numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
+    """Return a column from `read_table` as integers from 0, with -1 for blanks. ``1,000`` is ambiguous."""
+    cells = table[column]
+    blank = cells.str.casefold().isin(BLANKS)
+    digits = cells.str.extract(r"^\+?(\d{1,15})(?:[.,]0{1,2})?$")[0]
+    if len(bad := table.index[digits.isna() & ~blank]):
+        raise InputError(
+            f"{path}, line {bad[0]}: {column!r} is {cells[bad[0]]!r}. Write a whole number from 0, in digits only."
+        )
+    return digits.fillna("-1").to_numpy().astype(int)
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Write a TSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = table.select_dtypes(exclude=["number", "bool"]).columns
+    safe = table.assign(
+        **{name: table[name].astype(str).str.replace(FORMULA, "'", regex=True) for name in text}
+    )
+    safe.columns = pd.Index([re.sub(FORMULA, "'", str(name)) for name in safe.columns])
+    with replacing(path) as draft:
+        safe.to_csv(draft, sep="\t", index=False, float_format="%.6g", lineterminator="\n")
