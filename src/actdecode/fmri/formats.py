@@ -1,0 +1,261 @@
+"""Opening NIfTI, CIFTI, GIFTI and ``.npy`` files as rows x voxels, without reading more than is asked for."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from actdecode.data import Array, InputError, Space
+from actdecode.store.memory import GB, require_memory
+
+MAX_VOXELS = 512**3
+MAX_ROWS = 10_000_000
+BLOCK = 1 << 21
+"""How many values are read at a time."""
+GZIP_RATIO = 1032
+"""The most that gzip can shrink anything."""
+
+SUFFIXES = (".nii", ".nii.gz", ".img", ".gii", ".npy")
+TEMPLATE_CODES = {3: "Talairach", 4: "MNI"}
+HEMISPHERES = {"CortexLeft": "CIFTI_STRUCTURE_CORTEX_LEFT", "CortexRight": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
+
+Stream = Callable[[Array, Array], Iterator[Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Rows x voxels that are still on disk.
+
+    Attributes
+    ----------
+    paths
+        The files that hold the values.
+    rows
+        The number of volumes, maps or rows.
+    stream
+        Given ascending rows and any columns, yields those values a few rows at a time.
+    slow
+        Whether reading costs much more than copying, so that the result is worth keeping.
+    """
+
+    paths: tuple[Path, ...]
+    rows: int
+    space: Space
+    stream: Stream
+    slow: bool = True
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], rows: int, space: Space, load: Callable[[], Array]) -> Self:
+        """Wrap a function that returns the whole (rows, voxels) array."""
+        return cls(tuple(paths), rows, space, partial(_stream_array, load))
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.paths))
+
+    def blocks(self, rows: Array, columns: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield positions in `rows`, which must ascend, with their (rows, columns) values."""
+        start = 0
+        with reading(self):
+            for block in self.stream(rows, columns):
+                yield slice(start, start + len(block)), block
+                start += len(block)
+
+    def read(self, rows: Array | None = None, columns: Array | None = None) -> Array:
+        """Return (rows, columns) float32 values, by default all of them."""
+        rows = np.arange(self.rows) if rows is None else rows
+        columns = np.arange(len(self.space)) if columns is None else columns
+        require_memory(4 * len(rows) * len(columns), f"Reading {self}", "Give a mask, or a smaller one.")
+        values = np.empty((len(rows), len(columns)), np.float32)
+        for where, block in self.blocks(rows, columns):
+            values[where] = block
+        return values
+
+
+@contextmanager
+def reading(file: object, expected: str = "an image") -> Iterator[None]:
+    """Name the file when a library fails on it. Parsers raise nearly any type of error on a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{file} cannot be read as {expected}: {str(error) or type(error).__name__}. "
+            "If it is damaged or incomplete, copy or export it again."
+        ) from error
+
+
+def open_image(paths: Sequence[Path]) -> Image:
+    """Read the header of one NIfTI, CIFTI or ``.npy`` file, or of one GIFTI file per hemisphere."""
+    import nibabel as nib
+
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such file.")
+    if all(path.suffix.lower() == ".gii" for path in paths):
+        return _open_gifti(paths)
+    path = paths[0]
+    if len(paths) > 1:
+        raise InputError(f"{path} and {paths[1]} cannot form one image: only GIFTI comes in hemispheres.")
+    if not path.name.lower().endswith((*SUFFIXES, ".hdr")):
+        raise InputError(f"{path} is not an image that can be read. The formats are {', '.join(SUFFIXES)}.")
+    with reading(path):
+        if path.suffix.lower() == ".npy":
+            return _open_npy(path)
+        image: Any = nib.load(path)
+        _check_claim(path, image.dataobj)
+        return _open_cifti(path, image) if isinstance(image, nib.Cifti2Image) else _open_nifti(path, image)
+
+
+def check_size(path: Path, rows: int, voxels: int) -> None:
+    """Refuse an image that is empty, or larger than any scan."""
+    if not (0 < rows <= MAX_ROWS and 0 < voxels <= MAX_VOXELS):
+        raise InputError(
+            f"{path} claims {rows:,} volumes of {voxels:,} voxels. An image may have 1 to {MAX_ROWS:,} "
+            f"volumes of 1 to {MAX_VOXELS:,} voxels. If its header is damaged, copy or export it again."
+        )
+
+
+def grid_space(shape: Sequence[int], affine: Array, name: str = "") -> Space:
+    """Return the space of every voxel of a grid."""
+    size = math.prod(shape)
+    return Space("nifti", _count(size), np.broadcast_to("", size), tuple(map(int, shape)), affine, name=name)
+
+
+@lru_cache(4)
+def _count(size: int) -> Array:
+    """Thousands of files may lie on one grid: they share its index."""
+    index = np.arange(size)
+    index.flags.writeable = False
+    return index
+
+
+def _check_claim(path: Path, proxy: Any) -> None:
+    _check_numbers(path, proxy.dtype)
+    claimed = math.prod(map(int, proxy.shape)) * proxy.dtype.itemsize
+    size = Path(proxy.file_like).stat().st_size
+    if claimed + proxy.offset > size * (GZIP_RATIO if path.suffix.lower() == ".gz" else 1):
+        raise InputError(
+            f"{path} claims to hold {' x '.join(map(str, proxy.shape))} values ({claimed / GB:,.3f} GB), but "
+            f"has only {size:,} bytes. It is damaged or incomplete: copy or export it again."
+        )
+
+
+def _check_numbers(path: Path, dtype: np.dtype) -> None:
+    if dtype.kind not in "biuf":
+        raise InputError(f"{path} holds values of the type {dtype}. Save it as real numbers.")
+
+
+def _stream_array(load: Callable[[], Array], rows: Array, columns: Array) -> Iterator[Array]:
+    array = load()
+    every = np.array_equal(columns, np.arange(array.shape[1]))
+    step = max(1, BLOCK // array.shape[1])
+    for start in range(0, len(rows), step):
+        block = array[rows[start : start + step]]
+        yield block if every else block.take(columns, axis=1)
+
+
+def _open_npy(path: Path) -> Image:
+    def load() -> Array:
+        return np.atleast_2d(np.asarray(np.lib.format.open_memmap(path, "r")))
+
+    array = load()
+    _check_numbers(path, array.dtype)
+    if array.ndim != 2:
+        raise InputError(f"{path} has the shape {array.shape}. Save it as rows x voxels, or as NIfTI.")
+    check_size(path, *array.shape)
+    space = Space("array", _count(array.shape[1]), np.broadcast_to("", array.shape[1]), array.shape[1:])
+    return Image((path,), len(array), space, partial(_stream_array, load), slow=False)
+
+
+def _open_nifti(path: Path, image: Any) -> Image:
+    from nibabel.arrayproxy import ArrayProxy
+    from nibabel.openers import ImageOpener
+
+    proxy = image.dataobj
+    shape = (*map(int, proxy.shape), 1, 1)[:3]
+    voxels, count = math.prod(shape), math.prod(map(int, proxy.shape[3:]))
+    check_size(path, count, voxels)
+    if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine) < 4:
+        raise InputError(f"{path} has no usable affine, so its voxels have no place. Repair its header.")
+    code = int(image.header.get("sform_code", 0) or image.header.get("qform_code", 0))
+    spec = (voxels, count), proxy.dtype, proxy.offset, proxy.slope, proxy.inter
+    file_name = proxy.file_like
+
+    def stream(rows: Array, columns: Array) -> Iterator[Array]:
+        on_disk = np.ravel_multi_index(np.unravel_index(columns, shape), shape, order="F")
+        # One handle, moving forwards only, unpacks a compressed file once.
+        with ImageOpener(file_name) as file:
+            volumes = ArrayProxy(file.fobj, spec, mmap=False)
+            for row in rows:
+                yield volumes[:, int(row)].take(on_disk)[None]
+            file.read(1)  # At the end of the file, this has gzip verify its checksum.
+
+    space = grid_space(shape, image.affine, TEMPLATE_CODES.get(code, ""))
+    paths = dict.fromkeys([path, *(Path(holder.filename) for holder in image.file_map.values())])
+    files = tuple(file for file in paths if file.is_file())
+    return Image(files, count, space, stream, slow=path.suffix.lower() == ".gz")
+
+
+def _open_cifti(path: Path, image: Any) -> Image:
+    from nibabel.cifti2 import BrainModelAxis
+
+    if image.ndim != 2:
+        raise InputError(f"{path} has the shape {image.shape}, but must be maps x grayordinates.")
+    check_size(path, *image.shape)
+    axis, space = image.header.get_axis(1), Space.bare(image.shape[1])
+    if isinstance(axis, BrainModelAxis):
+        index, shape = axis.vertex.copy(), tuple(map(int, axis.volume_shape or ()))
+        if shape:
+            index[axis.volume_mask] = np.ravel_multi_index(tuple(axis.voxel[axis.volume_mask].T), shape)
+        space = Space("cifti", index, axis.name.astype(str), shape, axis.affine, dict(axis.nvertices))
+    load = partial(np.asarray, image.dataobj)
+    return Image((path,), image.shape[0], space, partial(_stream_array, load), slow=False)
+
+
+def _open_gifti(paths: Sequence[Path]) -> Image:
+    halves: dict[str, tuple[Path, tuple[int, ...]]] = {}
+    for path in paths:
+        structure, values = _read_gifti(path)
+        if structure in halves:
+            raise InputError(
+                f"{halves[structure][0]} and {path} are of the same hemisphere. Give one of each."
+            )
+        halves[structure] = path, values.shape
+    ordered, shapes = zip(*(halves[structure] for structure in sorted(halves)), strict=True)
+    if len({rows for rows, _ in shapes}) > 1:
+        raise InputError(f"{ordered[0]} has {shapes[0][0]} maps, but {ordered[1]} has {shapes[1][0]}.")
+    meshes = {structure: halves[structure][1][1] for structure in sorted(halves)}
+    index = np.concatenate([np.arange(size) for size in meshes.values()])
+    space = Space("gifti", index, np.repeat(list(meshes), list(meshes.values())), meshes=meshes)
+    return Image.of(ordered, shapes[0][0], space, lambda: np.hstack([_read_gifti(p)[1] for p in ordered]))
+
+
+def hemisphere(path: Path) -> str | None:
+    """Return the CIFTI name of the hemisphere that a file's name gives, if it gives one."""
+    words = set(re.split(r"[^a-z0-9]", path.name.lower()))
+    left, right = bool(words & {"l", "lh", "left"}), bool(words & {"r", "rh", "right"})
+    return None if left == right else HEMISPHERES["CortexLeft" if left else "CortexRight"]
+
+
+def _read_gifti(path: Path) -> tuple[str, Array]:
+    """Return the hemisphere and the (maps, vertices) values."""
+    import nibabel as nib
+
+    require_memory(4 * path.stat().st_size, f"Reading {path}", "Split it into smaller files.")
+    with reading(path):
+        image: Any = nib.load(path)
+        if not image.darrays or image.get_arrays_from_intent("pointset"):
+            raise InputError(f"{path} holds a mesh, or nothing. Give a file of values, such as .func.gii.")
+        values = np.vstack([np.atleast_2d(array.data.T) for array in image.darrays])
+    check_size(path, *values.shape)
+    stated = {**image.darrays[0].meta, **image.meta}.get("AnatomicalStructurePrimary", "")
+    if not (structure := HEMISPHERES.get(stated) or hemisphere(path)):
+        raise InputError(f"{path} does not say which hemisphere it is. Put 'hemi-L' or 'hemi-R' in its name.")
+    return structure, values
