@@ -1,0 +1,203 @@
+"""Plain SGD on the paper's network, with the backward pass written out so that a step is little but GEMMs.
+
+The network is ``linear, norm, ReLU, dropout, linear, norm, ReLU, dropout, linear``. Every step equals that of
+an autograd loop. Whatever is random comes from the caller, so the CPU and CUDA follow the same path.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from actdecode.data import Array, Arrays
+
+MOMENTUM, EPSILON = 0.1, 1e-5
+"""PyTorch's BatchNorm defaults."""
+
+BLOCK = 8
+"""The batches that pass through the first layer in one large product."""
+
+
+class Trainer:
+    """The network and its training data on one device.
+
+    Parameters
+    ----------
+    initial
+        ``weight0`` (d, h0), ``weight1`` (h0, h1), ``bias1``, ``weight2`` (h1, k) and ``bias2``. Their type sets
+        the precision. The first layer has no bias, since BatchNorm would cancel it.
+    inputs : (n, d)
+    targets : (n, k)
+    auxiliary : (n, h1) or None
+        What the second layer's linear output should match.
+    mixing : (m, n)
+        The training samples, as combinations of the rows of all three.
+    losses
+        The weights of the squared errors on `targets` and `auxiliary`: summed over units, averaged over samples.
+    """
+
+    def __init__(
+        self,
+        initial: Arrays,
+        inputs: Array,
+        targets: Array,
+        auxiliary: Array | None,
+        mixing: sparse.csr_array,
+        *,
+        rate: float,
+        batch: int,
+        dropout: float,
+        losses: tuple[float, float],
+        device: str,
+    ) -> None:
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        start = {name: torch.tensor(array, device=device) for name, array in initial.items()}
+        self.weight1, self.bias1 = start["weight1"], start["bias1"]
+        self.weight2, self.bias2 = start["weight2"], start["bias2"]
+        self.rate, self.batch, self.losses = rate, batch, losses
+        self.first = FirstLayer(start["weight0"], inputs, mixing)
+        self.units = [Units(width, dropout, self.weight1) for width in self.weight1.shape]
+        self.targets = self.weight1.new_tensor(mixing @ targets)
+        self.auxiliary = None if auxiliary is None else self.weight1.new_tensor(mixing @ auxiliary)
+
+    @torch.inference_mode()
+    def epoch(self, order: Array, keep: Array) -> float:
+        """Visit the samples in an (m,) order, and return the last batch's loss.
+
+        `keep` is (m, h0 + h1) and boolean: the units that dropout spares, for each position in the order.
+        """
+        samples, masks = (torch.as_tensor(array, device=self.weight1.device) for array in (order, keep))
+        for start, batches in _blocks(len(order), self.batch):
+            rows = samples[start : start + batches[-1].stop]
+            spared = masks[start : start + len(rows)].view(torch.uint8).to(self.weight1.dtype)
+            keep0, keep1 = spared.split(list(self.weight1.shape), dim=1)
+            targets = self.targets.index_select(0, rows)
+            auxiliary = None if self.auxiliary is None else self.auxiliary.index_select(0, rows)
+
+            linear, overlap, writer = self.first.read(rows)
+            gradients = torch.empty_like(linear)
+            for batch in batches:
+                # The block was read before its earlier batches took their steps, so add what they changed.
+                done = slice(batch.start)
+                now = linear[batch].addmm_(overlap[batch, done], gradients[done], alpha=-self.rate)
+                wanted = None if auxiliary is None else auxiliary[batch]
+                gradients[batch], errors = self._step(now, targets[batch], wanted, keep0[batch], keep1[batch])
+            self.first.change.addmm_(writer.t(), gradients, alpha=-self.rate)
+        return sum(w * float(e.square().sum(1).mean()) for w, e in zip(self.losses, errors, strict=False))
+
+    def _step(
+        self, linear0: Tensor, targets: Tensor, auxiliary: Tensor | None, keep0: Tensor, keep1: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Update all but the first layer. Return the gradient at that layer's output, and each loss's errors."""
+        units0, units1 = self.units
+        hidden0 = units0.forward(linear0, keep0)
+        linear1 = torch.addmm(self.bias1, hidden0, self.weight1, alpha=units0.boost)
+        hidden1 = units1.forward(linear1, keep1)
+        errors = [torch.addmm(self.bias2, hidden1, self.weight2, alpha=units1.boost).sub_(targets)]
+
+        gradient = errors[0] * (2 * self.losses[0] / len(targets))
+        gradient = self._descend(self.weight2, self.bias2, units1, gradient)
+        if auxiliary is not None:
+            errors.append(linear1 - auxiliary)
+            gradient.add_(errors[1], alpha=2 * self.losses[1] / len(targets))
+        return self._descend(self.weight1, self.bias1, units0, gradient), errors
+
+    def _descend(self, weight: Tensor, bias: Tensor, below: "Units", gradient: Tensor) -> Tensor:
+        """Update a linear layer and the units that feed it, and return the gradient at their input."""
+        passed = torch.mm(gradient, weight.T)
+        weight.addmm_(below.output.T, gradient, alpha=-self.rate * below.boost)
+        bias.sub_(gradient.sum(0), alpha=self.rate)
+        return below.backward(passed, self.rate)
+
+    def weights(self) -> Arrays:
+        """Return ``weight0`` to ``bias2`` for prediction, with BatchNorm's running statistics folded in."""
+        layers = [
+            self.units[0].fold(self.first.weight(), 0),
+            self.units[1].fold(self.weight1, self.bias1),
+            (self.weight2, self.bias2),
+        ]
+        return {
+            f"{name}{number}": tensor.cpu().numpy().copy()
+            for number, layer in enumerate(layers)
+            for name, tensor in zip(("weight", "bias"), layer, strict=True)
+        }
+
+
+class FirstLayer:
+    """The first linear layer, held as its initial weight and what training has changed.
+
+    Its output for the samples is ``initial output + reader @ change``, and a step adds ``writer.T @ gradient``
+    to the change. SGD only ever adds combinations of input rows to the weight. So where rows are few, the
+    change is held as their coefficients (the dual form): the writer is then the sparse mixing matrix, and a
+    step costs one dense product instead of two, however many samples are mixed from the rows.
+    """
+
+    def __init__(self, initial: Tensor, inputs: Array, mixing: sparse.csr_array) -> None:
+        self.initial, self.inputs = initial, initial.new_tensor(inputs)
+        entries = mixing.tocoo()
+        mix = torch.sparse_coo_tensor(
+            np.array([entries.row, entries.col]), entries.data, mixing.shape, check_invariants=True
+        )
+        mix = mix.to(initial).coalesce()
+        self.output = mix @ (self.inputs @ initial)
+        self.dual = len(inputs) < 2 * len(initial)
+        self.reader = mix @ (self.inputs @ self.inputs.T if self.dual else self.inputs)
+        self.writer = mix if self.dual else self.reader
+        self.change = initial.new_zeros(self.reader.shape[1], initial.shape[1])
+
+    def read(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return b samples' (b, h0) output, their (b, b) inner products, and their rows of the writer."""
+        reader, writer = self.reader.index_select(0, rows), self.writer.index_select(0, rows)
+        return self.output.index_select(0, rows).addmm_(reader, self.change), writer @ reader.T, writer
+
+    def weight(self) -> Tensor:
+        """Return the (d, h0) weight as it is now."""
+        return self.initial + (self.inputs.T @ self.change if self.dual else self.change)
+
+
+class Units:
+    """BatchNorm, ReLU and dropout. The next layer's products apply `boost`, dropout's rescaling, for free."""
+
+    def __init__(self, width: int, dropout: float, like: Tensor) -> None:
+        self.gain, self.shift = like.new_ones(width), like.new_zeros(width)
+        self.mean, self.variance = like.new_zeros(width), like.new_ones(width)
+        self.boost = 1 / (1 - dropout)
+
+    def forward(self, linear: Tensor, keep: Tensor) -> Tensor:
+        """Return the (b, width) activity, and remember what `backward` needs."""
+        self.linear = linear
+        normal, *self.moments = torch.native_batch_norm(
+            linear, self.gain, self.shift, self.mean, self.variance, True, MOMENTUM, EPSILON
+        )
+        self.output = normal.relu_().mul_(keep)
+        return self.output
+
+    def backward(self, gradient: Tensor, rate: float) -> Tensor:
+        """Step the gain and the shift, and return the gradient at the input of the last `forward`."""
+        gradient = torch.ops.aten.threshold_backward.default(gradient, self.output, 0).mul_(self.boost)
+        gradient, gain, shift = torch.ops.aten.native_batch_norm_backward.default(
+            gradient, self.linear, self.gain, None, None, *self.moments, True, EPSILON, [True] * 3
+        )
+        self.gain.sub_(gain, alpha=rate)
+        self.shift.sub_(shift, alpha=rate)
+        return gradient
+
+    def fold(self, weight: Tensor, bias: Tensor | float) -> tuple[Tensor, Tensor]:
+        """Return the one linear layer that equals the given one followed by BatchNorm at test time."""
+        scale = self.gain * (self.variance + EPSILON).rsqrt()
+        return weight * scale, (bias - self.mean) * scale + self.shift
+
+
+def _blocks(samples: int, batch: int) -> Iterator[tuple[int, Sequence[slice]]]:
+    """Yield each block's start, and its batches counted from there.
+
+    BatchNorm has no variance to take from one row, so a last batch of one joins the batch before it.
+    """
+    edges = [*range(0, samples - 1, batch), samples]
+    for first in range(0, len(edges) - 1, BLOCK):
+        start, own = edges[first], edges[first : first + BLOCK + 1]
+        yield start, [slice(low - start, high - start) for low, high in pairwise(own)]

@@ -1,0 +1,132 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from torch import nn
+
+from actdecode.data import InputError
+from actdecode.decode.mixup import Mixup
+from actdecode.decode.mlp import MLP, draw_epoch, initial_weights
+from actdecode.decode.sgd import Trainer
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+def autograd(initial, inputs, targets, auxiliary, epochs, unseen, mlp):
+    """Train the ordinary way. After each epoch, yield the last loss and the predictions for `unseen`."""
+    linears = nn.ModuleList(nn.Linear(*initial[f"weight{n}"].shape, bias=n > 0) for n in range(3))
+    norms = nn.ModuleList(nn.BatchNorm1d(width) for width in initial["weight1"].shape)
+    network = nn.ModuleList([linears, norms]).double()
+    linears.load_state_dict({f"{name[-1]}.{name[:-1]}": torch.tensor(a.T) for name, a in initial.items()})
+    inputs, targets, unseen = map(torch.tensor, (inputs, targets, unseen))
+
+    def forward(rows, masks=(1, 1)):
+        middle = linears[1](norms[0](linears[0](rows)).relu() * masks[0])
+        return linears[2](norms[1](middle).relu() * masks[1]), middle
+
+    for order, keep in epochs:
+        batches = [list(range(len(order)))[n : n + mlp.batch] for n in range(0, len(order), mlp.batch)]
+        if len(batches[-1]) == 1:
+            batches[-2:] = [batches[-2] + batches[-1]]
+        network.train()
+        for batch in batches:
+            rows, masks = order[batch], torch.tensor(keep[batch] / (1 - mlp.dropout))
+            output, middle = forward(inputs[rows], masks.split(initial["weight1"].shape, dim=1))
+            loss = mlp.target_weight * (output - targets[rows]).square().sum(1).mean()
+            if auxiliary is not None:
+                loss += mlp.auxiliary_weight * (middle - torch.tensor(auxiliary[rows])).square().sum(1).mean()
+            network.zero_grad()
+            loss.backward()
+            for parameter in network.parameters():
+                parameter.data -= mlp.rate * parameter.grad
+        network.eval()
+        yield loss.item(), forward(unseen)[0].detach().numpy()
+
+
+def problem(rows, width, seed=0):
+    rng = np.random.default_rng(seed)
+    inputs = 30 * rng.normal(size=(rows, width))
+    return inputs, *(inputs @ rng.normal(size=(width, k)) / (30 * width**0.5) for k in (3, 7))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("multitask", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "width", "mixed"),
+    [(4, 6, False), (33, 40, False), (39, 40, True), (70, 5, False), (41, 5, True)],
+    ids=["one step an epoch", "dual, last batch of one", "dual, mixed", "primal", "primal, mixed"],
+)
+def test_every_step_equals_autograd(rows, width, mixed, multitask, device):
+    rng = np.random.default_rng(1)
+    mlp = MLP(rate=3e-3, batch=4, auxiliary_weight=0.7)
+    inputs, targets, auxiliary = problem(rows, width)
+    mixing = sparse.eye_array(rows, format="csr")
+    if mixed:
+        mixing = Mixup().mixing(np.arange(rows) // 5, np.arange(rows) % 5, rng)
+    initial = {name: array.astype(float) for name, array in initial_weights((width, 11, 7, 3), rng).items()}
+    epochs = [draw_epoch(mixing.shape[0], 18, mlp.dropout, rng) for _ in range(3)]
+    unseen = problem(9, width, seed=2)[0]
+
+    settings = {"rate": mlp.rate, "batch": 4, "dropout": 0.4, "losses": (2.2, 0.7), "device": device}
+    trainer = Trainer(initial, inputs, targets, auxiliary if multitask else None, mixing, **settings)
+    samples = mixing @ inputs, mixing @ targets, mixing @ auxiliary if multitask else None
+    for epoch, (loss, expected) in zip(epochs, autograd(initial, *samples, epochs, unseen, mlp), strict=True):
+        assert trainer.epoch(*epoch) == pytest.approx(loss, rel=1e-9)
+        np.testing.assert_allclose(MLP.predict(trainer.weights(), unseen), expected, atol=1e-9)
+
+
+def test_fit_in_float32_follows_autograd_in_float64():
+    inputs, targets, auxiliary = problem(40, 39)
+    mlp = MLP(hidden=(11, 99), multitask=True, epochs=5, rate=1e-3)
+    weights = mlp.fit(inputs, targets, auxiliary, None, np.random.default_rng(3), "cpu")
+
+    rng = np.random.default_rng(3)
+    initial = initial_weights((39, 11, 7, 3), rng)
+    epochs = [draw_epoch(40, 18, 0.4, rng) for _ in range(5)]
+    *_, (_, expected) = autograd(initial, inputs, targets, auxiliary, epochs, inputs, mlp)
+    assert {array.dtype for array in weights.values()} == {np.dtype(np.float32)}
+    np.testing.assert_allclose(mlp.predict(weights, inputs), expected, atol=1e-4)
+
+
+def test_it_generalises_and_ignores_the_auxiliary_without_multitask():
+    inputs, targets, auxiliary = problem(260, 6)
+    mlp = MLP(hidden=(64, 32), epochs=20, rate=3e-3, dropout=0.1)
+    weights, without = (
+        mlp.fit(inputs[:200], targets[:200], extra, None, np.random.default_rng(0))
+        for extra in (auxiliary[:200], None)
+    )
+    np.testing.assert_equal(weights, without)
+    assert np.mean((mlp.predict(weights, inputs[200:]) - targets[200:]) ** 2) < 0.15 * targets.var()
+
+
+@pytest.mark.parametrize("dropout", [0, 0.4, 0.999999])
+def test_masks_drop_the_stated_share(dropout):
+    order, keep = draw_epoch(500, 401, dropout, np.random.default_rng(0))
+    assert sorted(order) == list(range(500)) and keep.shape == (500, 401)
+    assert keep.mean() == pytest.approx(1 - dropout, abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "message"),
+    [
+        ({"rate": 5.0}, 64, "rate = 5 is too high"),
+        ({"rate": 1e20}, 64, "diverged in epoch 1"),
+        ({}, 1, "two training samples"),
+        ({"multitask": True}, 8, "second layer of features"),
+    ],
+)
+def test_what_cannot_be_trained_gets_a_message(settings, rows, message):
+    inputs, targets, _ = problem(rows, 6)
+    with pytest.raises(InputError, match=message):
+        MLP(hidden=(8, 8), epochs=3, **settings).fit(inputs, targets, None, None, np.random.default_rng(0))
+
+
+def test_the_settings_import_without_torch():
+    code = "import sys, actdecode.decode.mlp, actdecode.decode.mixup; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
