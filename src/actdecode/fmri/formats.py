@@ -5,13 +5,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
+from actdecode.store.digest import digest
 from actdecode.store.memory import GB, require_memory
 
 MAX_VOXELS = 512**3
@@ -24,8 +26,11 @@ GZIP_RATIO = 1032
 SUFFIXES = (".nii", ".nii.gz", ".img", ".gii", ".npy")
 TEMPLATE_CODES = {3: "Talairach", 4: "MNI"}
 HEMISPHERES = {"CortexLeft": "CIFTI_STRUCTURE_CORTEX_LEFT", "CortexRight": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
+SIDE = re.compile(r"(?<![a-z0-9])(?:[lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
+"""The word of a file's name that gives its hemisphere."""
 
 Stream = Callable[[Array, Array], Iterator[Array]]
+_SPACES: WeakValueDictionary[str, Space] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +56,11 @@ class Image:
     slow: bool = True
 
     @classmethod
-    def of(cls, paths: Sequence[Path], rows: int, space: Space, load: Callable[[], Array]) -> Self:
+    def of(
+        cls, paths: Sequence[Path], rows: int, space: Space, load: Callable[[], Array], slow: bool = True
+    ) -> Self:
         """Wrap a function that returns the whole (rows, voxels) array."""
-        return cls(tuple(paths), rows, space, partial(_stream_array, load))
+        return cls(tuple(paths), rows, space, partial(_stream_array, load), slow)
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.paths))
@@ -124,16 +131,20 @@ def check_size(path: Path, rows: int, voxels: int) -> None:
 
 def grid_space(shape: Sequence[int], affine: Array, name: str = "") -> Space:
     """Return the space of every voxel of a grid."""
-    size = math.prod(shape)
-    return Space("nifti", _count(size), np.broadcast_to("", size), tuple(map(int, shape)), affine, name=name)
+    shape = tuple(map(int, shape))
+    return _share(digest(shape, affine, name), lambda: Space.from_mask(np.ones(shape, bool), affine, name))
 
 
-@lru_cache(4)
-def _count(size: int) -> Array:
-    """Thousands of files may lie on one grid: they share its index."""
-    index = np.arange(size)
-    index.flags.writeable = False
-    return index
+def bare_space(columns: int) -> Space:
+    """Return the space of an array of which only the width is known."""
+    return _share(digest(columns), lambda: Space.bare(columns))
+
+
+def _share(key: str, make: Callable[[], Space]) -> Space:
+    """Thousands of files may lie in one space: they get one object, and what follows is worked out once."""
+    if (space := _SPACES.get(key)) is None:
+        space = _SPACES[key] = make()
+    return space
 
 
 def _check_claim(path: Path, proxy: Any) -> None:
@@ -170,8 +181,7 @@ def _open_npy(path: Path) -> Image:
     if array.ndim != 2:
         raise InputError(f"{path} has the shape {array.shape}. Save it as rows x voxels, or as NIfTI.")
     check_size(path, *array.shape)
-    space = Space("array", _count(array.shape[1]), np.broadcast_to("", array.shape[1]), array.shape[1:])
-    return Image((path,), len(array), space, partial(_stream_array, load), slow=False)
+    return Image.of([path], len(array), bare_space(array.shape[1]), load, slow=False)
 
 
 def _open_nifti(path: Path, image: Any) -> Image:
@@ -209,14 +219,14 @@ def _open_cifti(path: Path, image: Any) -> Image:
     if image.ndim != 2:
         raise InputError(f"{path} has the shape {image.shape}, but must be maps x grayordinates.")
     check_size(path, *image.shape)
-    axis, space = image.header.get_axis(1), Space.bare(image.shape[1])
+    axis, space = image.header.get_axis(1), bare_space(image.shape[1])
     if isinstance(axis, BrainModelAxis):
         index, shape = axis.vertex.copy(), tuple(map(int, axis.volume_shape or ()))
         if shape:
             index[axis.volume_mask] = np.ravel_multi_index(tuple(axis.voxel[axis.volume_mask].T), shape)
-        space = Space("cifti", index, axis.name.astype(str), shape, axis.affine, dict(axis.nvertices))
-    load = partial(np.asarray, image.dataobj)
-    return Image((path,), image.shape[0], space, partial(_stream_array, load), slow=False)
+        parts = index, axis.name.astype(str), shape, axis.affine, dict(axis.nvertices)
+        space = _share(digest(parts), lambda: Space("cifti", *parts))
+    return Image.of([path], image.shape[0], space, partial(np.asarray, image.dataobj), slow=False)
 
 
 def _open_gifti(paths: Sequence[Path]) -> Image:
@@ -233,15 +243,9 @@ def _open_gifti(paths: Sequence[Path]) -> Image:
         raise InputError(f"{ordered[0]} has {shapes[0][0]} maps, but {ordered[1]} has {shapes[1][0]}.")
     meshes = {structure: halves[structure][1][1] for structure in sorted(halves)}
     index = np.concatenate([np.arange(size) for size in meshes.values()])
-    space = Space("gifti", index, np.repeat(list(meshes), list(meshes.values())), meshes=meshes)
+    structures = np.repeat(list(meshes), list(meshes.values()))
+    space = _share(digest(meshes), lambda: Space("gifti", index, structures, meshes=meshes))
     return Image.of(ordered, shapes[0][0], space, lambda: np.hstack([_read_gifti(p)[1] for p in ordered]))
-
-
-def hemisphere(path: Path) -> str | None:
-    """Return the CIFTI name of the hemisphere that a file's name gives, if it gives one."""
-    words = set(re.split(r"[^a-z0-9]", path.name.lower()))
-    left, right = bool(words & {"l", "lh", "left"}), bool(words & {"r", "rh", "right"})
-    return None if left == right else HEMISPHERES["CortexLeft" if left else "CortexRight"]
 
 
 def _read_gifti(path: Path) -> tuple[str, Array]:
@@ -256,6 +260,7 @@ def _read_gifti(path: Path) -> tuple[str, Array]:
         values = np.vstack([np.atleast_2d(array.data.T) for array in image.darrays])
     check_size(path, *values.shape)
     stated = {**image.darrays[0].meta, **image.meta}.get("AnatomicalStructurePrimary", "")
-    if not (structure := HEMISPHERES.get(stated) or hemisphere(path)):
+    sides = {"CortexLeft" if word[0] in "lL" else "CortexRight" for word in SIDE.findall(path.name)}
+    if not (structure := HEMISPHERES.get(stated) or (len(sides) == 1 and HEMISPHERES[sides.pop()])):
         raise InputError(f"{path} does not say which hemisphere it is. Put 'hemi-L' or 'hemi-R' in its name.")
     return structure, values

@@ -141,10 +141,10 @@ def _in_volume(space: Space) -> Array:
     return ~np.isin(space.structure, list(space.meshes)) if space.meshes else np.ones(len(space), bool)
 
 
-def write_image(path: Path, values: Array, space: Space) -> list[Path]:
+def write_image(path: Path, values: Array, space: Space, background: float = np.nan) -> list[Path]:
     """Save (voxels,) or (maps, voxels) values in the format of their space, and return the files.
 
-    `path` has no suffix. Places of the grid or mesh that are not in the space are NaN.
+    `path` has no suffix. Places of the grid or mesh that are not in the space get `background`.
     """
     import nibabel as nib
 
@@ -152,14 +152,18 @@ def write_image(path: Path, values: Array, space: Space) -> list[Path]:
     if maps.ndim != 2 or maps.shape[1] != len(space):
         raise ValueError(f"Values of the shape {np.shape(values)} do not fit {space}.")
     if space.kind == "array":
-        full = _spread(maps, space.index, space.shape[0])
+        full = _spread(maps, space.index, space.shape[0], background)
         with replacing(target := path.with_name(f"{path.name}.npy")) as draft:
             np.save(draft, full if np.ndim(values) == 2 else full[0])
         return [target]
     if space.kind == "nifti":
-        images = {".nii.gz": _as_nifti(maps, space, stack=np.ndim(values) == 2)}
+        images = {".nii.gz": _as_nifti(maps, space, background, stack=np.ndim(values) == 2)}
     else:
-        images = _as_gifti(maps, space) if space.kind == "gifti" else {".dscalar.nii": _as_cifti(maps, space)}
+        images = (
+            _as_gifti(maps, space, background)
+            if space.kind == "gifti"
+            else {".dscalar.nii": _as_cifti(maps, space)}
+        )
     files = [path.with_name(path.name + suffix) for suffix in images]
     for file, image in zip(files, images.values(), strict=True):
         with replacing(file) as draft:
@@ -167,16 +171,16 @@ def write_image(path: Path, values: Array, space: Space) -> list[Path]:
     return files
 
 
-def _spread(maps: Array, index: Array, size: int) -> Array:
-    full = np.full((len(maps), size), np.nan, np.float32)
+def _spread(maps: Array, index: Array, size: int, background: float) -> Array:
+    full = np.full((len(maps), size), background, np.float32)
     full[:, index] = maps
     return full
 
 
-def _as_nifti(maps: Array, space: Space, stack: bool) -> Any:
+def _as_nifti(maps: Array, space: Space, background: float, stack: bool) -> Any:
     import nibabel as nib
 
-    volumes = _spread(maps, space.index, int(np.prod(space.shape))).T.reshape(*space.shape, -1)
+    volumes = _spread(maps, space.index, int(np.prod(space.shape)), background).T.reshape(*space.shape, -1)
     image = nib.Nifti1Image(volumes if stack else volumes[..., 0], space.affine)
     code = {name: code for code, name in TEMPLATE_CODES.items()}.get(template(space.name), "aligned")
     image.set_qform(space.affine, code)
@@ -185,14 +189,14 @@ def _as_nifti(maps: Array, space: Space, stack: bool) -> Any:
     return image
 
 
-def _as_gifti(maps: Array, space: Space) -> dict[str, Any]:
+def _as_gifti(maps: Array, space: Space, background: float) -> dict[str, Any]:
     from nibabel import gifti
 
     images = {}
     for name, structure in HEMISPHERES.items():
         if structure in space.meshes:
             here = space.structure == structure
-            rows = _spread(maps[:, here], space.index[here], space.meshes[structure])
+            rows = _spread(maps[:, here], space.index[here], space.meshes[structure], background)
             images[f"_hemi-{name.removeprefix('Cortex')[0]}.func.gii"] = gifti.GiftiImage(
                 darrays=[gifti.GiftiDataArray(row) for row in rows],
                 meta=gifti.GiftiMetaData(AnatomicalStructurePrimary=name),

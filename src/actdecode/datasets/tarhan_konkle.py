@@ -1,0 +1,101 @@
+"""The paper's own subjects: Tarhan & Konkle (2020), Nat. Commun. 11:3002, doi:10.1038/s41467-020-16846-w."""
+
+import io
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, InputError, Space, listing
+from actdecode.fmri.betas.matlab import default_box, read_variables
+from actdecode.fmri.images import write_image
+from actdecode.store.atomic import replacing
+from actdecode.store.download import Remote, fetch
+from actdecode.store.progress import console
+
+HOST = "https://raw.githubusercontent.com"
+ORIGINS = {
+    "betas": "lytarhan/BrainMoversDistance/76801f172b492c75c9d03d15c8b8c5b5c021c7d7/1-replicability/Data",
+    "keyframes": "lytarhan/Understanding-NLP-Features/7b7f23c571f46d679502766b0b196a3cfcca4d95/VideoImages",
+}
+PACKAGED = Path(__file__).with_name("tarhan-konkle")
+SUBJECTS = range(1, 14)
+
+
+def remotes() -> dict[str, Remote]:
+    """Return the public files, by their place in the data set."""
+    found = {}
+    for line in (PACKAGED / "SHA256SUMS").read_text(encoding="utf-8").splitlines():
+        sha256, name = line.split()
+        kind, rest = name.split("/", 1)
+        found[name] = Remote(f"tarhan-konkle/{name}", f"{HOST}/{ORIGINS[kind]}/{rest}", sha256)
+    return found
+
+
+def write_example(folder: Path) -> None:
+    """Fetch the data, and write two studies of it. A file that is already in the folder is never replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder for the example.")
+    wanted = remotes()
+    paths = dict(zip(wanted, fetch(list(wanted.values())), strict=True))
+    stimuli = pd.read_csv(PACKAGED / "stimuli.csv", keep_default_na=False)
+    stimuli["role"] = np.where(stimuli["kinetics"] == "", "calibration", "")
+    space, order = _voxels(paths["betas/VoxelCoordinates.mat"])
+
+    files = {name: (PACKAGED / name).read_bytes() for name in ("study.toml", "paper.toml")}
+    files |= {name: paths[name].read_bytes() for name in stimuli["file"]}
+    files["stimuli.csv"] = _csv(stimuli[["stimulus", "action", "file", "set", "role", "kinetics"]])
+    files["mask.nii.gz"] = _mask(space)
+    responses = []
+    for number in SUBJECTS:
+        subject, buffer = f"sub-{number:02}", io.BytesIO()
+        np.save(buffer, _betas(paths[f"betas/SSBetas_Sub{number}.mat"], stimuli).take(order, axis=1))
+        files[file := f"betas/{subject}.npy"] = buffer.getvalue()
+        responses += [(subject, name, file, row) for row, name in enumerate(stimuli["stimulus"])]
+    files["responses.csv"] = _csv(pd.DataFrame(responses, columns=["subject", "stimulus", "file", "index"]))
+
+    changed = []
+    for name, content in files.items():
+        if not (folder / name).exists():
+            with replacing(folder / name) as draft:
+                draft.write_bytes(content)
+        elif (folder / name).read_bytes() != content:
+            changed.append(name)
+    if changed:
+        console.print(
+            f"Kept your own {listing(changed)} in {folder}. Delete a file to get the original again."
+        )
+
+
+def _voxels(path: Path) -> tuple[Space, Array]:
+    """Return the voxels in C order, and the row of the released matrices that holds each."""
+    box = default_box()
+    index = np.ravel_multi_index(tuple(read_variables(path)["coords"].T.astype(int) - 1), box.shape)
+    order = np.argsort(index)
+    return box[index[order]], order
+
+
+def _betas(path: Path, stimuli: pd.DataFrame) -> Array:
+    """Return (stimuli, voxels) betas, joined to the stimuli by the names in the file."""
+    variables, columns = read_variables(path), {}
+    for video_set in ("set1", "set2"):
+        names, betas = variables[f"B.{video_set}.condNames"], variables[f"B.{video_set}.betas"]
+        columns |= dict(zip(map(_video, names), betas.T, strict=True))
+    return np.array([columns[_video(name)] for name in stimuli["stimulus"]], np.float32)
+
+
+def _video(name: str) -> str:
+    """The first subject's names have suffixes, and differ in case and in one category."""
+    return re.sub("_usablearea|_cropped", "", name.lower()).split("_", 1)[1]
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, lineterminator="\n").encode()
+
+
+def _mask(space: Space) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        (file,) = write_image(Path(scratch, "mask"), np.ones(len(space)), space, background=0)
+        return file.read_bytes()

@@ -1,0 +1,1 @@
+"""Responses that another tool has already estimated, with their labels."""

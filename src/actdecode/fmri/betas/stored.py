@@ -1,0 +1,198 @@
+"""What all sources of existing betas share: masks, spaces, labels, planning and cached reading."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator
+
+from actdecode.data import Array, InputError, Responses, Space, listing
+from actdecode.fmri.betas.gather import Part, gather, planned_spaces
+from actdecode.fmri.betas.regrid import regrid
+from actdecode.fmri.formats import Image
+from actdecode.fmri.images import difference, masked, read_mask, resample_mask, same_grid, template
+from actdecode.store.digest import digest
+from actdecode.store.runner import Runner
+from actdecode.store.settings import Location, Settings
+from actdecode.store.tables import plain_name
+
+VERSION = 1
+OWN_SPACES = ("native", "t1w", "anat", "func", "fsnative")
+LABELS = ["subject", "stimulus", "action", "run"]
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+"""Lets a setting that is a list be written as a single value."""
+
+
+@dataclass
+class Catalogue:
+    """The images of a study, and which sample each of their rows is."""
+
+    images: list[Image] = field(default_factory=list)
+    frames: list[pd.DataFrame] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, image: Image, index: Sequence[int] | Array, **labels: object) -> None:
+        """Add rows of an image. Each label is one value per row, or one value for all."""
+        columns = dict.fromkeys(LABELS, "") | labels
+        self.frames.append(pd.DataFrame({"index": index, "image": len(self.images), **columns}))
+        self.images.append(image)
+
+
+class Stored(Settings):
+    """Betas that are already on disk. Each kind lists its files; the rest is the same for all."""
+
+    mask: Annotated[tuple[Location, ...], OneOrMore] = ()
+    """The voxels to keep: one image, or one GIFTI file per hemisphere. `{subject}` in its name stands for
+    each subject. For arrays, it also says where the columns lie. Without it, background is dropped."""
+    space: str = ""
+    """The template that the data are in, such as `MNI152NLin2009cAsym` or `Talairach`, or `native` if each
+    subject is in their own. By default, what the files' headers say."""
+    resample: bool = False
+    """Put volumes and masks that lie on other grids onto the first file's grid. Nothing is warped."""
+    ignore: Annotated[tuple[str, ...], OneOrMore] = ()
+    """Conditions to leave out, such as fixation or button presses."""
+
+    def catalogue(self) -> Catalogue:
+        """Open the headers and label their rows."""
+        raise NotImplementedError
+
+    def plan(self) -> Responses:
+        """Check the files, headers and labels, and return the samples with no values."""
+        samples, parts, notes = self._prepare()
+        joined = planned_spaces(parts)
+        return self._label(np.empty((len(samples), 0), np.float32), samples, joined, notes)
+
+    def read(self, runner: Runner) -> Responses:
+        """Read the responses."""
+        samples, parts, notes = self._prepare()
+        work = partial(gather, parts, not self.mask, runner)
+        slow = any(part.image.slow for part in parts)
+        arrays = runner.cache.through(self._key(parts), work) if slow else work()
+        kept = samples.iloc[arrays["kept"]]
+        if len(empty := samples.drop(kept.index)):
+            notes.append(
+                f"{len(empty):,} responses hold only zeros or NaN, and count as missing: "
+                f"{listing(empty['subject'] + ': ' + empty['stimulus'])}."
+            )
+        return self._label(arrays["values"], kept, Responses.from_arrays(arrays), notes)
+
+    def stimulus_files(self) -> dict[str, Path]:
+        """Betas name no videos: the stimulus table does."""
+        return {}
+
+    def mask_files(self, subject: str) -> tuple[Path, ...]:
+        """Return the files of one subject's mask."""
+        return tuple(for_subject(path, subject) for path in self.mask)
+
+    def open_mask(self, files: tuple[Path, ...]) -> Space | None:
+        """Read what `mask_files` named."""
+        return read_mask(files) if files else None
+
+    def _prepare(self) -> tuple[pd.DataFrame, list[Part], list[str]]:
+        found = self.catalogue()
+        samples = pd.concat(found.frames, ignore_index=True)
+        if "line" in samples:
+            samples = samples.sort_values("line", kind="stable")
+        notes = found.notes + [note for name in LABELS if (note := _one_spelling(samples, name))]
+        samples = self._without_ignored(samples).reset_index(drop=True)
+        samples["source"] = np.array([str(image.paths[0]) for image in found.images])[samples["image"]]
+
+        images, parts = self._on_one_grid(found.images, notes), []
+        open_mask, selections = cache(self.open_mask), {}
+        index, subjects = samples["index"].to_numpy(), samples["subject"].to_numpy()
+        for rows in samples.groupby(["image", "subject"], sort=False).indices.values():
+            rows = rows[np.argsort(index[rows])]
+            image, subject = images[samples["image"].iat[rows[0]]], subjects[rows[0]]
+            files, name = self.mask_files(subject), self._space_name(subject)
+            if (key := (id(image.space), files, name)) not in selections:
+                selections[key] = self._select(image, open_mask(files), name)
+            columns, space = selections[key]
+            parts.append(Part(subject, image, index[rows], columns, rows, space))
+        return samples, parts, notes
+
+    def _without_ignored(self, samples: pd.DataFrame) -> pd.DataFrame:
+        keep = ~samples["stimulus"].isin(self.ignore) & ~samples["action"].isin(self.ignore)
+        if not keep.any():
+            raise InputError("[responses] 'ignore' leaves out every condition. Shorten it.")
+        return samples[keep]
+
+    def _space_name(self, subject: str) -> str:
+        return f"the own space of {subject}" if self.space.casefold() in OWN_SPACES else self.space
+
+    def _on_one_grid(self, images: list[Image], notes: list[str]) -> list[Image]:
+        first = images[0]
+        apart = [
+            i
+            for i in images
+            if i.space.kind == first.space.kind == "nifti" and not same_grid(i.space, first.space)
+        ]
+        if not apart or self.space.casefold() in OWN_SPACES:
+            return images
+        if not self.resample:
+            notes.append(
+                f"{first} and {apart[0]} are not on one grid: {difference(first.space, apart[0].space)}. If "
+                "they are in one template, set resample = true."
+            )
+            return images
+        for image in apart:
+            names = {template(image.space.name), template(first.space.name)} - {""}
+            if len(names) > 1 and not self.space:
+                raise InputError(
+                    f"{first} is in {first.space.name} space, but {image} is in {image.space.name}, and "
+                    "resampling does not warp. Normalise both to one template."
+                )
+        notes.append(f"{len(apart):,} files were resampled to the grid of {first}.")
+        return [regrid(image, first.space) if image in apart else image for image in images]
+
+    def _select(self, image: Image, mask: Space | None, name: str) -> tuple[Array, Space]:
+        """Return the image's columns that are wanted, and their space."""
+        space = image.space
+        if mask is None or space.kind != "nifti":
+            columns, space = masked(image, mask)
+        elif same_grid(space, mask) or self.resample:
+            inside = resample_mask(replace(mask, name="") if name else mask, space)
+            if not inside.any():
+                raise InputError(f"No voxel of {image} lies in the mask. Check that they are in one space.")
+            columns, space = np.flatnonzero(inside), replace(space[inside], name=space.name or mask.name)
+        else:
+            raise InputError(
+                f"{image} and the mask are not on one grid: {difference(space, mask)}. If they are in one "
+                "template, set resample = true."
+            )
+        order = np.argsort(space.index, kind="stable") if space.kind == "nifti" else np.arange(len(space))
+        return columns[order], replace(space[order], name=name or space.name)
+
+    def _key(self, parts: Sequence[Part]) -> str:
+        """Labels are left out, so correcting one reads nothing again."""
+        files = dict.fromkeys(
+            path for part in parts for path in (*part.image.paths, *self.mask_files(part.subject))
+        )
+        layout = [(part.subject, str(part.image), part.rows, part.samples) for part in parts]
+        return digest("betas", VERSION, self.model_dump_json(), list(files), layout)
+
+    @staticmethod
+    def _label(values: Array, samples: pd.DataFrame, joined: Responses, notes: list[str]) -> Responses:
+        labels = {name: samples[name].to_numpy(str) for name in (*LABELS, "source")}
+        responses = Responses.of(values, None, [*notes, *joined.notes], **labels)
+        return replace(responses, spaces={subject: joined.spaces[subject] for subject in responses.subjects})
+
+
+def for_subject(path: Path, subject: str) -> Path:
+    """Fill in ``{subject}``."""
+    return Path(str(path).replace("{subject}", subject))
+
+
+def _one_spelling(samples: pd.DataFrame, column: str) -> str:
+    """Respell names that differ only as spreadsheets change them: one person must not count as two."""
+    first: dict[str, str] = {}
+    spelling = {name: first.setdefault(plain_name(name), name) for name in samples[column].unique()}
+    samples[column] = samples[column].map(spelling)
+    changed = [f"{name!r} as {usual!r}" for name, usual in spelling.items() if name != usual]
+    return (
+        f"Some values of {column!r} are spelt in two ways. Read {', '.join(changed[:6])}." if changed else ""
+    )
