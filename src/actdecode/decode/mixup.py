@@ -38,8 +38,8 @@ class Mixup(Settings):
                     partners[same[own]] = rng.choice(same[~own], own.sum())
         if (partners == rows).all():
             raise InputError(
-                "Mixup blends two training subjects' responses to one action, but no action has responses from "
-                "two. Remove mixup from this decoder, or use a protocol that trains on several subjects."
+                "Mixup blends two training subjects' responses to one action, but no action has responses "
+                "from two. Remove mixup from this decoder, or use a protocol that trains on several subjects."
             )
         n = len(rows)
         share = rng.beta(self.alpha, self.alpha, n) if self.weight is None else np.full(n, self.weight)

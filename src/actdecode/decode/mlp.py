@@ -22,7 +22,7 @@ class MLP(Settings):
     kind: Literal["mlp"] = "mlp"
     """Selects this regression."""
     hidden: tuple[PositiveInt, PositiveInt] = (1000, 432)
-    """The widths of the two hidden layers. With `multitask`, the second is as wide as the earlier features."""
+    """The hidden layers' widths. With `multitask`, the second is as wide as the earlier features."""
     multitask: bool = False
     """Whether the second layer's linear output must also match an earlier layer of the video network."""
     epochs: PositiveInt = 1000
@@ -98,8 +98,8 @@ class MLP(Settings):
             loss = trainer.epoch(*draw_epoch(mixing.shape[0], sum(hidden), self.dropout, rng))
             if not loss < DIVERGED * untrained:
                 raise InputError(
-                    f"The MLP's training diverged in epoch {epoch}: rate = {self.rate:g} is too high for these "
-                    f"data. Try rate = {self.rate / 10:g}."
+                    f"The MLP's training diverged in epoch {epoch}: rate = {self.rate:g} is too high for "
+                    f"these data. Try rate = {self.rate / 10:g}."
                 )
         return trainer.weights()
 
@@ -113,7 +113,7 @@ class MLP(Settings):
 
 def initial_weights(widths: tuple[int, ...], rng: np.random.Generator) -> Arrays:
     """Draw float32 layers between the given widths, from the distribution that PyTorch's ``Linear`` uses."""
-    weights = {}
+    weights: Arrays = {}
     for layer, (inward, outward) in enumerate(pairwise(widths)):
         drawn = rng.uniform(-(inward**-0.5), inward**-0.5, (inward + 1, outward)).astype(np.float32)
         weights |= {f"weight{layer}": drawn[1:]} | ({f"bias{layer}": drawn[0]} if layer else {})

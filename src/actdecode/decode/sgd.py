@@ -4,8 +4,7 @@ The network is ``linear, norm, ReLU, dropout, linear, norm, ReLU, dropout, linea
 an autograd loop. Whatever is random comes from the caller, so the CPU and CUDA follow the same path.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from actdecode.data import Array, Arrays
 MOMENTUM, EPSILON = 0.1, 1e-5
 """PyTorch's BatchNorm defaults."""
 
-BLOCK = 8
+BLOCK = 10
 """The batches that pass through the first layer in one large product."""
 
 
@@ -27,8 +26,8 @@ class Trainer:
     Parameters
     ----------
     initial
-        ``weight0`` (d, h0), ``weight1`` (h0, h1), ``bias1``, ``weight2`` (h1, k) and ``bias2``. Their type sets
-        the precision. The first layer has no bias, since BatchNorm would cancel it.
+        ``weight0`` (d, h0), ``weight1`` (h0, h1), ``bias1``, ``weight2`` (h1, k) and ``bias2``. Their type
+        sets the precision. The first layer has no bias, since BatchNorm would cancel it.
     inputs : (n, d)
     targets : (n, k)
     auxiliary : (n, h1) or None
@@ -36,7 +35,7 @@ class Trainer:
     mixing : (m, n)
         The training samples, as combinations of the rows of all three.
     losses
-        The weights of the squared errors on `targets` and `auxiliary`: summed over units, averaged over samples.
+        The weights of the squared errors on `targets` and `auxiliary`, each summed over its units.
     """
 
     def __init__(
@@ -61,8 +60,7 @@ class Trainer:
         self.rate, self.batch, self.losses = rate, batch, losses
         self.first = FirstLayer(start["weight0"], inputs, mixing)
         self.units = [Units(width, dropout, self.weight1) for width in self.weight1.shape]
-        self.targets = self.weight1.new_tensor(mixing @ targets)
-        self.auxiliary = None if auxiliary is None else self.weight1.new_tensor(mixing @ auxiliary)
+        self.wanted = [self.weight1.new_tensor(mixing @ w) for w in (targets, auxiliary) if w is not None]
 
     @torch.inference_mode()
     def epoch(self, order: Array, keep: Array) -> float:
@@ -71,46 +69,46 @@ class Trainer:
         `keep` is (m, h0 + h1) and boolean: the units that dropout spares, for each position in the order.
         """
         samples, masks = (torch.as_tensor(array, device=self.weight1.device) for array in (order, keep))
-        for start, batches in _blocks(len(order), self.batch):
-            rows = samples[start : start + batches[-1].stop]
-            spared = masks[start : start + len(rows)].view(torch.uint8).to(self.weight1.dtype)
-            keep0, keep1 = spared.split(list(self.weight1.shape), dim=1)
-            targets = self.targets.index_select(0, rows)
-            auxiliary = None if self.auxiliary is None else self.auxiliary.index_select(0, rows)
-
+        start = 0
+        for sizes in _blocks(len(order), self.batch):
+            block = slice(start, start := start + sum(sizes))
+            rows = samples[block]
             linear, overlap, writer = self.first.read(rows)
-            gradients = torch.empty_like(linear)
-            for batch in batches:
-                # The block was read before its earlier batches took their steps, so add what they changed.
-                done = slice(batch.start)
-                now = linear[batch].addmm_(overlap[batch, done], gradients[done], alpha=-self.rate)
-                wanted = None if auxiliary is None else auxiliary[batch]
-                gradients[batch], errors = self._step(now, targets[batch], wanted, keep0[batch], keep1[batch])
-            self.first.change.addmm_(writer.t(), gradients, alpha=-self.rate)
+            keeps = masks[block].view(torch.uint8).to(linear.dtype).split(list(self.weight1.shape), dim=1)
+            columns = linear, overlap, *keeps, *(wanted.index_select(0, rows) for wanted in self.wanted)
+            batches = zip(*(column.split_with_sizes(sizes) for column in columns), strict=True)
+            # Each batch's output gives way to its gradient. The block was read before its earlier batches
+            # took their steps, so a batch first adds what those have changed.
+            for done, (now, products, *rest) in zip(accumulate(sizes, initial=0), batches, strict=False):
+                now.addmm_(products[:, :done], linear[:done], alpha=-self.rate)
+                errors = self._step(now, *rest)
+            self.first.change.addmm_(writer.t(), linear, alpha=-self.rate)
         return sum(w * float(e.square().sum(1).mean()) for w, e in zip(self.losses, errors, strict=False))
 
-    def _step(
-        self, linear0: Tensor, targets: Tensor, auxiliary: Tensor | None, keep0: Tensor, keep1: Tensor
-    ) -> tuple[Tensor, list[Tensor]]:
-        """Update all but the first layer. Return the gradient at that layer's output, and each loss's errors."""
+    def _step(self, linear0: Tensor, keep0: Tensor, keep1: Tensor, *wanted: Tensor) -> list[Tensor]:
+        """Update all but the first layer, overwrite its output with the gradient, and return the errors."""
         units0, units1 = self.units
+        slope = 2 / linear0.shape[0]
         hidden0 = units0.forward(linear0, keep0)
         linear1 = torch.addmm(self.bias1, hidden0, self.weight1, alpha=units0.boost)
         hidden1 = units1.forward(linear1, keep1)
-        errors = [torch.addmm(self.bias2, hidden1, self.weight2, alpha=units1.boost).sub_(targets)]
+        errors = [torch.addmm(self.bias2, hidden1, self.weight2, alpha=units1.boost).sub_(wanted[0])]
 
-        gradient = errors[0] * (2 * self.losses[0] / len(targets))
-        gradient = self._descend(self.weight2, self.bias2, units1, gradient)
-        if auxiliary is not None:
-            errors.append(linear1 - auxiliary)
-            gradient.add_(errors[1], alpha=2 * self.losses[1] / len(targets))
-        return self._descend(self.weight1, self.bias1, units0, gradient), errors
+        gradient = self._descend(self.weight2, self.bias2, units1, errors[0], slope * self.losses[0])
+        if wanted[1:]:
+            errors.append(linear1.sub_(wanted[1]))
+            gradient.add_(errors[1], alpha=slope * self.losses[1])
+        linear0.copy_(self._descend(self.weight1, self.bias1, units0, gradient, 1))
+        return errors
 
-    def _descend(self, weight: Tensor, bias: Tensor, below: "Units", gradient: Tensor) -> Tensor:
-        """Update a linear layer and the units that feed it, and return the gradient at their input."""
-        passed = torch.mm(gradient, weight.T)
-        weight.addmm_(below.output.T, gradient, alpha=-self.rate * below.boost)
-        bias.sub_(gradient.sum(0), alpha=self.rate)
+    def _descend(
+        self, weight: Tensor, bias: Tensor, below: "Units", gradient: Tensor, scale: float
+    ) -> Tensor:
+        """Step a layer and the units below it by ``scale * gradient``, and return their input's gradient."""
+        boosted = scale * below.boost
+        passed = torch.empty_like(below.output).addmm_(gradient, weight.t(), beta=0, alpha=boosted)
+        weight.addmm_(below.output.t(), gradient, alpha=-self.rate * boosted)
+        bias.sub_(gradient.sum(0), alpha=self.rate * scale)
         return below.backward(passed, self.rate)
 
     def weights(self) -> Arrays:
@@ -130,7 +128,7 @@ class Trainer:
 class FirstLayer:
     """The first linear layer, held as its initial weight and what training has changed.
 
-    Its output for the samples is ``initial output + reader @ change``, and a step adds ``writer.T @ gradient``
+    Its output for the samples is ``output + reader @ change``, and a step adds ``writer.T @ gradient``
     to the change. SGD only ever adds combinations of input rows to the weight. So where rows are few, the
     change is held as their coefficients (the dual form): the writer is then the sparse mixing matrix, and a
     step costs one dense product instead of two, however many samples are mixed from the rows.
@@ -139,9 +137,8 @@ class FirstLayer:
     def __init__(self, initial: Tensor, inputs: Array, mixing: sparse.csr_array) -> None:
         self.initial, self.inputs = initial, initial.new_tensor(inputs)
         entries = mixing.tocoo()
-        mix = torch.sparse_coo_tensor(
-            np.array([entries.row, entries.col]), entries.data, mixing.shape, check_invariants=True
-        )
+        places = torch.tensor(np.array([entries.row, entries.col]))
+        mix = torch.sparse_coo_tensor(places, entries.data, mixing.shape, check_invariants=True)
         mix = mix.to(initial).coalesce()
         self.output = mix @ (self.inputs @ initial)
         self.dual = len(inputs) < 2 * len(initial)
@@ -177,8 +174,8 @@ class Units:
         return self.output
 
     def backward(self, gradient: Tensor, rate: float) -> Tensor:
-        """Step the gain and the shift, and return the gradient at the input of the last `forward`."""
-        gradient = torch.ops.aten.threshold_backward.default(gradient, self.output, 0).mul_(self.boost)
+        """Step the gain and shift, and return the gradient at the input. This overwrites `output`."""
+        gradient.mul_(self.output.sign_())
         gradient, gain, shift = torch.ops.aten.native_batch_norm_backward.default(
             gradient, self.linear, self.gain, None, None, *self.moments, True, EPSILON, [True] * 3
         )
@@ -192,12 +189,10 @@ class Units:
         return weight * scale, (bias - self.mean) * scale + self.shift
 
 
-def _blocks(samples: int, batch: int) -> Iterator[tuple[int, Sequence[slice]]]:
-    """Yield each block's start, and its batches counted from there.
+def _blocks(samples: int, batch: int) -> list[list[int]]:
+    """Return the sizes of each block's batches.
 
     BatchNorm has no variance to take from one row, so a last batch of one joins the batch before it.
     """
-    edges = [*range(0, samples - 1, batch), samples]
-    for first in range(0, len(edges) - 1, BLOCK):
-        start, own = edges[first], edges[first : first + BLOCK + 1]
-        yield start, [slice(low - start, high - start) for low, high in pairwise(own)]
+    sizes = np.diff([*range(0, samples - 1, batch), samples]).tolist()
+    return [sizes[first : first + BLOCK] for first in range(0, len(sizes), BLOCK)]
