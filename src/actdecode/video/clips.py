@@ -1,0 +1,89 @@
+"""Stimuli on disk: a picture, a video, or a part of a longer film."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from actdecode.data import InputError, listing
+from actdecode.store.digest import digest
+
+PICTURES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+VIDEOS = (
+    *(".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov"),
+    *(".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"),
+)
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A named video or picture.
+
+    Attributes
+    ----------
+    name
+        The stimulus.
+    path
+        Its file.
+    start, end
+        Seconds from the film's first frame. By default, the whole film.
+    """
+
+    name: str
+    path: Path
+    start: float | None = None
+    end: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", Path(self.path).absolute())
+        if not 0 <= self.span[0] < self.span[1]:
+            raise InputError(
+                f"{self.path}: the clip {self.name!r} starts at {self.start} and ends at {self.end}. "
+                "Give times in seconds from 0, with the end after the start."
+            )
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The start and the end, which is infinite for a clip that runs to the end of its film."""
+        return float(self.start or 0), math.inf if self.end is None else float(self.end)
+
+
+def find_clips(folder: Path) -> list[Clip]:
+    """Return every video and picture under a folder, in order of path.
+
+    A clip is named after its file, without the suffix. Where two files would share a name, each is named by
+    its path under the folder, and by its suffix too if that is all that differs.
+    """
+    if not folder.is_dir():
+        raise InputError(f"{folder}: there is no such folder.")
+    paths = media_files(folder)
+    if not paths:
+        raise InputError(
+            f"{folder} holds no video or picture. Their names end in {listing(VIDEOS + PICTURES, 30)}."
+        )
+    choices = [(path.stem, path.with_suffix("").as_posix(), path.as_posix()) for path in paths]
+    counts = Counter(name for names in choices for name in set(names))
+    names = [next((name for name in names if counts[name] == 1), names[-1]) for names in choices]
+    return [Clip(unicodedata.normalize("NFC", n), folder / p) for n, p in zip(names, paths, strict=True)]
+
+
+def media_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """Return the videos and pictures under a folder, relative to it. Links are followed; hidden files are not."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            if path.resolve() not in above:
+                found += [path.name / inner for inner in media_files(path, (*above, folder.resolve()))]
+        elif path.suffix.lower() in VIDEOS + PICTURES:
+            found.append(Path(path.name))
+    return found
+
+
+def contents(clips: Sequence[Clip]) -> list[str]:
+    """Return a digest of each clip's file. A film that many clips are cut from is read once."""
+    digests = {path: digest(path) for path in dict.fromkeys(clip.path for clip in clips)}
+    return [digests[clip.path] for clip in clips]

@@ -1,0 +1,64 @@
+"""What every kind of backbone provides."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from actdecode.data import Array, Arrays, InputError, Readout, suggest
+from actdecode.store.runner import Runner
+from actdecode.video.clips import Clip
+from actdecode.video.frames import View
+
+if TYPE_CHECKING:
+    from actdecode.video.backbone import Backbone
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """A loaded backbone.
+
+    Attributes
+    ----------
+    description
+        For reports.
+    view
+        The frames that it takes.
+    encode
+        From what `read_view` gives to one vector per layer. Several threads call it at once.
+    layers
+        Every layer that `encode` returns, from early to late.
+    usual
+        The layers to keep when the settings name none. By default, all.
+    readout
+        The classifier, if there is one.
+    """
+
+    description: str
+    view: View
+    encode: Callable[[Array], Arrays]
+    layers: tuple[str, ...]
+    usual: tuple[str, ...] = ()
+    readout: Readout | None = None
+
+
+class Family(Protocol):
+    """A module that serves one kind of backbone. Only `load` may import torch."""
+
+    def check(self, settings: "Backbone", clips: Sequence[Clip]) -> None:
+        """Refuse, quickly, settings that cannot work."""
+
+    def identify(self, settings: "Backbone") -> object:
+        """Fetch whatever the backbone needs, and return what determines it, for `digest`."""
+
+    def load(self, settings: "Backbone", machine: Runner) -> Encoder:
+        """Load the backbone for a machine's device and CPUs."""
+
+
+def choose_layers(settings: "Backbone", known: Sequence[str]) -> list[str]:
+    """Return the layers that the settings name, from early to late."""
+    for name in settings.layers:
+        if name not in known:
+            raise InputError(
+                f"features.layers: {settings.backbone} has no layer {name!r}. {suggest(name, known)}"
+            )
+    return [name for name in known if name in settings.layers]

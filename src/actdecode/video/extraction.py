@@ -1,0 +1,81 @@
+"""Running a backbone over clips, each cached by its content."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from actdecode.data import Arrays, Features, InputError, Readout
+from actdecode.data.arrays import nest, unnest
+from actdecode.store.digest import digest
+from actdecode.store.runner import Runner, Task
+from actdecode.video.clips import Clip, contents
+from actdecode.video.encoder import Encoder, choose_layers
+from actdecode.video.frames import read_view, refuse
+from actdecode.video.threads import ahead, attempt
+
+if TYPE_CHECKING:
+    from actdecode.video.backbone import Backbone
+
+VERSION = 1
+CHUNK = 24
+
+
+def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Features:
+    """Return the clips' features. The cache holds every layer, so choosing others costs nothing."""
+    network = digest("features", VERSION, settings.identity())
+    machine = Runner(runner.cache, runner.workers, runner.device)
+    keys = [digest(network, content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)]
+    try:
+        (card,) = runner.run(
+            "Loading the backbone", [Task(network, partial(_card, settings, machine))], "serial"
+        )
+        description, known, usual = json.loads(str(card["header"]))
+        names = choose_layers(settings, known) or usual or known
+        rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}
+        pending = [
+            (key, clip) for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows
+        ]
+        chunks = [dict(pending[start : start + CHUNK]) for start in range(0, len(pending), CHUNK)]
+        tasks = [Task(None, partial(_encode, settings, machine, chunk, names)) for chunk in chunks]
+        results = runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial")
+    finally:
+        _load.cache_clear()
+    for chunk, result in zip(chunks, results, strict=True):
+        rows |= {key: unnest(key, result) for key in chunk}
+    layers = {name: np.stack([rows[key][name] for key in keys]) for name in names}
+    readout = Readout.from_arrays(arrays) if (arrays := unnest("readout", card)) else None
+    kept = readout if readout and readout.layer in layers else None
+    return Features(tuple(clip.name for clip in clips), layers, kept, description)
+
+
+@lru_cache(maxsize=1)
+def _load(settings: "Backbone", machine: Runner) -> Encoder:
+    """Load the backbone once for all the chunks that a process runs."""
+    return settings.family.load(settings, machine)
+
+
+def _card(settings: "Backbone", machine: Runner) -> Arrays:
+    """Return all that is needed of a backbone once its clips are cached."""
+    encoder = _load(settings, machine)
+    description = f"{encoder.description}, {encoder.view.frames} frames of {encoder.view.size} px"
+    header = np.array(json.dumps([description, encoder.layers, encoder.usual]))
+    return {"header": header} | (nest("readout", encoder.readout.to_arrays()) if encoder.readout else {})
+
+
+def _encode(settings: "Backbone", machine: Runner, clips: dict[str, Clip], names: list[str]) -> Arrays:
+    encoder = _load(settings, machine)
+
+    def encode(key: str) -> Arrays:
+        row = machine.cache.through(key, lambda: encoder.encode(read_view(clips[key], encoder.view)))
+        return nest(key, _only(names, row))
+
+    outcomes = list(ahead(attempt(encode), clips, machine.workers))
+    refuse([outcome for outcome in outcomes if isinstance(outcome, InputError)])
+    return {name: array for row in outcomes if isinstance(row, dict) for name, array in row.items()}
+
+
+def _only(names: Sequence[str], row: Arrays) -> Arrays:
+    return {name: row[name] for name in names}

@@ -1,0 +1,88 @@
+"""Features on disk: our own format, and what other programs computed."""
+
+import pickle
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from actdecode.data import Array, Arrays, Features, InputError, listing, suggest
+from actdecode.store.archive import read_archive, write_archive
+from actdecode.store.tables import numbers, read_table, require_filled
+
+VERSION = 1
+SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv")
+
+
+def write_features(path: Path, features: Features) -> None:
+    """Write the layers, the readout and the stimuli's names as one HDF5 file."""
+    write_archive(
+        path, "features", VERSION, features.to_arrays() | {"stimuli": np.array(features.stimuli, str)}
+    )
+
+
+def read_features(path: Path) -> Features:
+    """Read a file from `write_features`, an ``.npz`` or a table.
+
+    An ``.npz`` holds the names in ``stimuli`` and one (stimuli, ...) array per layer, from early to late. A
+    table has a ``stimulus`` column and one column per unit, which together make the layer ``features``.
+    """
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    if path.suffix.lower() in (".csv", ".tsv"):
+        names, layers = _read_columns(path)
+    elif path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
+        names, layers = _read_arrays(path)
+    else:
+        return Features.from_arrays(read_archive(path, "features", VERSION))
+    stimuli = tuple(names.astype(str).tolist())
+    if repeated := [name for name, count in Counter(stimuli).items() if count > 1]:
+        raise InputError(f"{path} has several rows for {listing(repeated)}. Keep one for each stimulus.")
+    if not layers or not stimuli:
+        raise InputError(f"{path} holds no features. Add them beside the stimuli's names.")
+    for name, layer in layers.items():
+        if layer.dtype.kind not in "biuf" or layer.shape[:1] != (len(stimuli),):
+            raise InputError(
+                f"{path}: {name!r} must hold one row of numbers for each of the {len(stimuli)} stimuli, but is "
+                f"{layer.dtype} of shape {layer.shape}. Transpose it, or leave it out."
+            )
+        layers[name] = layer.reshape(len(stimuli), -1).astype(np.float32)
+        if (bad := ~np.isfinite(layers[name]).all(axis=1)).any():
+            raise InputError(f"{path}: {name!r} has missing values for {listing(names[bad])}. Fill them in.")
+    return Features(stimuli, layers, backbone=f"precomputed ({path.name})")
+
+
+def select(path: Path, features: Features, stimuli: Sequence[str], layers: Sequence[str]) -> Features:
+    """Keep some stimuli of the features from `path`, and some layers, or all if none is named."""
+    known = set(features.stimuli)
+    if absent := [name for name in stimuli if name not in known]:
+        raise InputError(
+            f"{path} has no features for the stimuli {listing(absent)}. {suggest(absent[0], features.stimuli)}"
+        )
+    kept = {name: features.layers[name] for name in layers or features.layers}
+    readout = features.readout if features.readout and features.readout.layer in kept else None
+    return replace(features, layers=kept, readout=readout).take(stimuli)
+
+
+def _read_columns(path: Path) -> tuple[Array, Arrays]:
+    table = read_table(path, ["stimulus"])
+    require_filled(path, table, "stimulus")
+    units = [numbers(path, table, column) for column in table if column != "stimulus"]
+    return table["stimulus"].to_numpy(), {"features": np.column_stack(units)} if units else {}
+
+
+def _read_arrays(path: Path) -> tuple[Array, Arrays]:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+    except (ValueError, OSError, zipfile.BadZipFile, pickle.UnpicklingError) as error:
+        raise InputError(
+            f"{path} is damaged, or holds Python objects ({error}). Save names as numpy.array(names, dtype=str)."
+        ) from error
+    names = arrays.pop("stimuli", arrays.pop("stimulus", None))
+    if names is None:
+        raise InputError(f"{path} has {listing(arrays)} but no 'stimuli'. Add an array that names each row.")
+    return names.ravel(), arrays

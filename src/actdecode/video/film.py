@@ -1,0 +1,161 @@
+"""Finding the frame on screen at a given time, without trusting what a video's header says."""
+
+import bisect
+import heapq
+import math
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from actdecode.data import Array, InputError
+
+REORDER = 4
+"""The frames held back to put timestamps in order."""
+
+LEADS = (0.0, 2.0, 30.0)
+"""Seconds to seek before a time, in turn: some containers land after the place asked for."""
+
+WORTH_SEEKING = 1.0
+"""The seconds of decoding that a seek must save."""
+
+OVERRUN = 0.1
+"""The seconds by which a clip may end after its film, since people round times."""
+
+TICK = 1e-4
+"""Times closer than this are the same time."""
+
+Shown = tuple[float, av.VideoFrame]
+
+
+class Film:
+    """A video file. Times are in seconds from its first frame, and memory does not depend on its length."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as (container, stream):
+            first = next(container.decode(stream), None)
+            if first is None:
+                raise ValueError("it holds no frame")
+            self.timed = first.pts is not None
+            self.origin = first.time if self.timed else 0.0
+            self.step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
+            self.aspect = first.width * float(stream.sample_aspect_ratio or 1) / first.height
+            self.turns, self.mirrored = _orientation(first)
+
+    def sample(self, start: float, end: float, moments: Sequence[float] | Array, short: int) -> Array:
+        """Return (moments, height, width, 3) uint8 frames at rising fractions of the way from start to end."""
+        end, keyframes = self.survey(start, end)
+        width, height = round(short * max(self.aspect, 1)), round(short / min(self.aspect, 1))
+        scaler = av.video.reformatter.VideoReformatter()
+        frames = np.empty((len(moments), height, width, 3), np.uint8)
+        times = [start + moment * (end - start) + TICK for moment in moments]
+        for row, frame in enumerate(self._shown_at(times, keyframes)):
+            scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="BILINEAR", threads=1)
+            frames[row] = scaled.to_ndarray()
+        return np.rot90(frames[:, ::-1] if self.mirrored else frames, self.turns, axes=(1, 2))
+
+    def survey(self, start: float, end: float) -> tuple[float, list[float]]:
+        """Return where a clip really ends, and the times of its keyframes, from the packets alone."""
+        for place in self._places(start):
+            length, keyframes = 0.0, []
+            with self._open(place) as (container, stream):
+                packets = (p for p in container.demux(stream) if p.size and not p.is_discard)
+                for number, packet in enumerate(packets):
+                    if packet.is_corrupt:
+                        raise ValueError(f"it is damaged or cut short at {length:.1f} s")
+                    if self.timed and packet.pts is None:
+                        continue
+                    unit = float(packet.time_base)
+                    time = (packet.pts or 0) * unit - self.origin if self.timed else number * self.step
+                    length = max(length, time + ((packet.duration or 0) * unit or self.step))
+                    if packet.is_keyframe and self.timed:
+                        keyframes.append(time)
+                    if time > end:
+                        break
+            if length > start:
+                break
+        if start >= length - TICK or length + OVERRUN < end < math.inf:
+            wanted = f"from {start:g} s" + (f" to {end:g} s" if end < math.inf else "")
+            raise InputError(
+                f"{self.path} lasts {length:.2f} s, but a clip is cut from it {wanted}. "
+                "Give start and end in seconds, within the film."
+            )
+        return min(end, length), keyframes
+
+    def _shown_at(self, times: Sequence[float], keyframes: list[float]) -> Iterator[av.VideoFrame]:
+        """Yield the frame on screen at each time, seeking over the stretches that nothing needs."""
+        wanted = deque(times)
+        while wanted:
+            with closing(self._play(wanted[0])) as frames:
+                _, shown = next(frames)
+                for time, frame in frames:
+                    served = wanted[0] < time
+                    while wanted and wanted[0] < time:
+                        wanted.popleft()
+                        yield shown
+                    if not wanted:
+                        return
+                    passed = bisect.bisect(keyframes, wanted[0])
+                    if served and passed and keyframes[passed - 1] > time + WORTH_SEEKING:
+                        break
+                    shown = frame
+                else:
+                    yield from [shown] * len(wanted)
+                    return
+
+    def _play(self, start: float) -> Generator[Shown]:
+        """Yield frames and their times, from a keyframe at or before `start` to the end of the film."""
+        for place in self._places(start):
+            with self._open(place) as (container, stream):
+                frames = self._in_order(container.decode(stream))
+                # After a seek, the frames before the first keyframe lack the frames that they refer to.
+                first = next((shown for shown in frames if place is None or shown[1].key_frame), None)
+                if first and (place is None or first[0] <= start):
+                    yield first
+                    yield from frames
+                    return
+
+    def _in_order(self, frames: Iterator[av.VideoFrame]) -> Iterator[Shown]:
+        """Time each frame. Decoders give frames in the order shown, but AVI stamps them in the order stored."""
+        held: deque[av.VideoFrame] = deque()
+        times: list[float] = []
+        latest = -self.step
+        for frame in frames:
+            if frame.is_corrupt:
+                raise ValueError(f"it is damaged at {max(latest, 0):.1f} s")
+            time = frame.time - self.origin if self.timed and frame.pts is not None else latest + self.step
+            latest = max(latest, time)
+            held.append(frame)
+            heapq.heappush(times, time)
+            if len(held) > REORDER:
+                yield heapq.heappop(times), held.popleft()
+        yield from zip(sorted(times), held, strict=True)
+
+    def _places(self, time: float) -> list[float | None]:
+        """Return where to seek for a time, from the nearest place to the film's beginning, which is None."""
+        return [*(time - lead for lead in LEADS if self.timed and time - lead > WORTH_SEEKING), None]
+
+    @contextmanager
+    def _open(self, place: float | None = None) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+        # A playlist under a video's name must not make FFmpeg reach the network.
+        options = {"protocol_whitelist": "file"}
+        with av.open(f"file:{self.path}", container_options=options, metadata_errors="ignore") as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream):
+                raise ValueError("it holds no video")
+            stream.codec_context.thread_count = 1  # clips are decoded side by side
+            if place is not None:
+                container.seek(int((place + self.origin) / float(stream.time_base or 1)), stream=stream)
+            yield container, stream
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:
+    """Return the quarter turns anticlockwise that a player applies, and whether it first flips the frame over."""
+    data = frame.side_data.get("DISPLAYMATRIX")
+    matrix = np.eye(2) if data is None else np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2]
+    return round(frame.rotation / 90), bool(np.linalg.det(matrix) < 0)

@@ -1,0 +1,112 @@
+"""The frames that a network sees: upright, square, and evenly spaced in time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from actdecode.data import Array, InputError
+from actdecode.video.clips import PICTURES, Clip
+from actdecode.video.threads import ahead, attempt
+
+GREY = (128, 128, 128, 255)
+MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class View:
+    """How a network looks at a clip: so many frames, cropped to a central square of `size` pixels.
+
+    Before the crop, the short side is scaled to `size` times `zoom`.
+    """
+
+    frames: int
+    size: int
+    zoom: float = 1.0
+
+
+def read_view(clip: Clip, view: View) -> Array:
+    """Return (frames, size, size, 3) uint8 RGB, from the middles of equal parts of the clip.
+
+    A clip that shows one image throughout gives that one frame, so that a network need not repeat its work.
+    """
+    frames = read_frames(clip, (np.arange(view.frames) + 0.5) / view.frames, round(view.size * view.zoom))
+    top, left = ((side - view.size) // 2 for side in frames.shape[1:3])
+    square = frames[:, top : top + view.size, left : left + view.size]
+    return np.ascontiguousarray(square[:1] if all(np.array_equal(square[0], f) for f in square) else square)
+
+
+def read_frames(clip: Clip, moments: Sequence[float] | Array, short: int) -> Array:
+    """Return the frames on screen at some moments, as (moments, height, width, 3) uint8 RGB.
+
+    `moments` are rising fractions of the clip's length, and `short` is the length wanted of the short side.
+    """
+    with _naming(clip):
+        if clip.path.suffix.lower() in PICTURES:
+            picture = _read_picture(clip, short)
+            return np.broadcast_to(picture, (len(moments), *picture.shape))
+        from actdecode.video.film import Film
+
+        return Film(clip.path).sample(*clip.span, moments, short)
+
+
+def thumbnail(clip: Clip, size: int) -> Array:
+    """Return the clip's middle frame as (height, width, 3) uint8 RGB, with a long side of `size` pixels."""
+    picture = Image.fromarray(read_frames(clip, [0.5], size)[0])
+    return np.asarray(ImageOps.contain(picture, (size, size)))
+
+
+def require_readable(clips: Sequence[Clip]) -> None:
+    """Refuse clips that do not open, naming them all at once."""
+    refuse([outcome for outcome in ahead(attempt(_open), clips) if isinstance(outcome, InputError)])
+
+
+def refuse(errors: Sequence[InputError]) -> None:
+    """Raise one error for several unreadable clips, if there are any."""
+    lines = list(dict.fromkeys(map(str, errors)))
+    if len(lines) > MOST_NAMED:
+        lines[MOST_NAMED:] = [f"{len(lines) - MOST_NAMED} more clips cannot be read."]
+    if lines:
+        raise InputError("\n".join(lines))
+
+
+def _open(clip: Clip) -> None:
+    with _naming(clip):
+        if clip.path.suffix.lower() in PICTURES:
+            with Image.open(clip.path) as picture:
+                picture.verify()
+        else:
+            from actdecode.video.film import Film
+
+            film = Film(clip.path)
+            if clip.start or clip.end:
+                film.survey(*clip.span)
+
+
+def _read_picture(clip: Clip, short: int) -> Array:
+    with Image.open(clip.path) as file:
+        picture = ImageOps.exif_transpose(file)
+    if picture.mode.startswith("I;16"):  # Pillow would clip these to white
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:  # what lies under a transparent pixel is arbitrary
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, GREY), picture.convert("RGBA"))
+    return np.asarray(ImageOps.cover(picture.convert("RGB"), (short, short), Image.Resampling.BILINEAR))
+
+
+@contextmanager
+def _naming(clip: Clip) -> Iterator[None]:
+    """Turn whatever a decoder raises into a message about the clip."""
+    if not clip.path.is_file():
+        raise InputError(f"{clip.path}: there is no such file, for the clip {clip.name!r}.")
+    try:
+        yield
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # FFmpeg and Pillow raise many kinds, down to SyntaxError
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"{clip.path} does not decode ({cause}). Replace the file of the clip {clip.name!r}, "
+            "or convert it to H.264 MP4 or PNG."
+        ) from error

@@ -1,0 +1,1 @@
+"""The one definition of each network, used for training and by every engine."""

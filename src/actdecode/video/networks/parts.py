@@ -1,0 +1,77 @@
+"""What the networks share."""
+
+import re
+from collections.abc import Mapping
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Triple = tuple[int, int, int]
+
+
+class Network(nn.Module):
+    """A network from (clips, 3, frames, height, width) RGB in 0 to 255 to its named layers, early to late."""
+
+    renames: ClassVar[tuple[tuple[str, str], ...]] = ()
+    """Substitutions that turn, in order, the public checkpoint's keys into ours."""
+
+    classifier: nn.Linear | None = None
+    """Reads the last layer."""
+
+    @classmethod
+    def translate(cls, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Return a public checkpoint under our keys. Keys that are ours already stay as they are."""
+        translated = {}
+        for key, tensor in state.items():
+            for pattern, replacement in ((r"^(module\.|model\.|backbone\.)+", ""), *cls.renames):
+                key = re.sub(pattern, replacement, key)
+            translated[key] = tensor
+        return translated
+
+
+class Unit(nn.Sequential):
+    """A convolution that keeps the size at stride 1, then BatchNorm."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: Triple = (1, 1, 1), stride: int = 1, groups: int = 1
+    ):
+        super().__init__()
+        padding = (kernel[0] // 2, kernel[1] // 2, kernel[2] // 2)
+        self.conv = nn.Conv3d(
+            inputs, outputs, kernel, (1, stride, stride), padding, groups=groups, bias=False
+        )
+        self.norm: nn.Module = nn.BatchNorm3d(outputs)
+
+
+BOTTLENECK_KEYS = (
+    (r"res_blocks\.", ""),
+    (r"branch1_(conv|norm)", r"shortcut.\1"),
+    (r"branch2\.(conv|norm)_([abc])", r"\2.\1"),
+)
+"""From pytorchvideo's names for the parts of a residual block to ours."""
+
+
+class NonLocal(nn.Module):
+    """Attention from every place and time to every other (Wang et al. 2018, embedded Gaussian).
+
+    Its output starts at zero and is added to its input, so an untrained block changes nothing.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.theta, self.phi, self.g = (nn.Conv3d(channels, channels // 2, 1) for _ in range(3))
+        self.out = nn.Conv3d(channels // 2, channels, 1)
+        self.norm = nn.BatchNorm3d(channels)
+        nn.init.zeros_(self.norm.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = (conv(x).flatten(2).mT[:, None] for conv in (self.theta, self.phi, self.g))
+        gathered = functional.scaled_dot_product_attention(query, key, value)[:, 0].mT
+        return x + self.norm(self.out(torch.unflatten(gathered, 2, x.shape[2:])))
+
+
+def kinetics_scale(pixels: Tensor) -> Tensor:
+    """Standardise pixels as the PyTorchVideo checkpoints expect."""
+    return (pixels / 255 - 0.45) / 0.225
