@@ -1,0 +1,85 @@
+"""What the fitted runs say about the data, as sentences. Nothing here changes a beta."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, Arrays, InputError, listing
+from actdecode.fmri.bids.runs import Run
+from actdecode.fmri.bids.settings import BidsSettings
+from actdecode.fmri.glm.timing import NATURAL, best_shift
+
+HIGH_INFLATION = 10.0
+
+
+def copies(runs: Sequence[Run], contents: Sequence[str]) -> list[str]:
+    """Refuse a run that a subject has twice, and note one that two subjects share."""
+    firsts: dict[str, Run] = {}
+    owned: dict[tuple[str, str], Run] = {}
+    shared = []
+    for run, content in zip(runs, contents, strict=True):
+        if (twin := owned.setdefault((run.subject, content), run)) is not run:
+            raise InputError(
+                f"{run.bold[0]} is a copy of {twin.bold[0].name}, so a decoder would be tested on its own "
+                "training data. Remove one of them."
+            )
+        if (first := firsts.setdefault(content, run)) is not run:
+            shared.append(f"{run.bold[0].name} = {first.bold[0].name}")
+    note = (
+        f"Different subjects have identical runs, so scores across them mean nothing: {listing(shared, 2)}."
+    )
+    return [note] if shared else []
+
+
+def dropped(fits: Sequence[Arrays]) -> list[str]:
+    """Count the voxels that could not be fitted."""
+    counts = np.array([fit["dropped"] for fit in fits])
+    return [
+        f"Voxels that are {cause} were dropped: {'up to ' * bool(np.ptp(count))}{count.max():,} in each run."
+        for cause, count in zip(("NaN or infinite", "constant"), counts.T, strict=True)
+        if count.any()
+    ]
+
+
+def design(samples: pd.DataFrame, inflation: Array, efficiency: Array, settings: BidsSettings) -> list[str]:
+    """Report each sample's variance inflation and the efficiency of its design, and name the worst."""
+    places = (samples["subject"] + " " + samples["run"]).str.strip().to_numpy()
+    notes = [
+        f"The design's variance inflation is {np.median(inflation):,.1f} for the median beta, and at most "
+        f"{inflation.max():,.1f}. Its efficiency for differences between stimuli is "
+        f"{np.median(efficiency):.2g} at the median, and {efficiency.min():.2g} at worst "
+        f"({places[efficiency.argmin()]})."
+    ]
+    if count := (inflation > HIGH_INFLATION).sum():
+        worst = [f"{samples['stimulus'][row]} in {places[row]}" for row in np.argsort(-inflation)[:count]]
+        damped = settings.betas != "trial" and settings.max_inflation < inflation.max()
+        notes.append(
+            f"{count:,} of {len(samples):,} betas have a variance inflation above {HIGH_INFLATION:g}: "
+            f"{listing(worst, 3)}. Other events, drifts or confounds resemble their regressors."
+            + " The contrasts that are measured worst are damped." * bool(damped)
+            + ' With betas = "half" or "video", runs make up for each other.' * (settings.betas == "run")
+        )
+    return notes
+
+
+def timing(runs: Sequence[Run], fits: Sequence[Arrays], offset: float) -> list[str]:
+    """Say whether the responses come earlier or later than predicted, in everyone or in some subjects."""
+    curves = np.array([fit["timing"] for fit in fits])
+    subjects = np.array([run.subject for run in runs])
+    shifts = {subject: best_shift(curves[subjects == subject]) for subject in np.unique(subjects).tolist()}
+    notes = []
+    if common := best_shift(curves):
+        notes.append(
+            f"The responses come about {_lag(common)} than the events predict. Check how the onsets were "
+            f"logged, and try onset_offset = {offset + common:g} under [responses]."
+        )
+    return notes + [
+        f"The responses of {subject} come about {_lag(shift)} than the events predict. Check their onsets."
+        for subject, shift in shifts.items()
+        if shift and abs(shift - common) > NATURAL
+    ]
+
+
+def _lag(shift: float) -> str:
+    return f"{abs(shift):g} s {'later' if shift > 0 else 'earlier'}"

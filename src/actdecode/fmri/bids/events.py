@@ -1,0 +1,147 @@
+"""An events table, turned into the conditions of a run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, InputError
+from actdecode.fmri.bids.layout import natural
+from actdecode.fmri.bids.settings import BidsSettings
+from actdecode.fmri.glm import Events
+from actdecode.store.tables import numbers, read_table
+
+UNNAMED = ("", "n/a", "na", "nan", "#n/a")
+RISE = 4.0
+"""Seconds from an event until the response to it is large enough to measure."""
+
+Finding = tuple[str, str]
+"""A sentence with ``{}`` for a list of the places that it is true of, and one such place."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """The events of a run.
+
+    Attributes
+    ----------
+    events, others
+        The events that get a beta for each of their columns, and those that are only modelled.
+    stimulus
+        The stimulus of each column of `events`.
+    actions
+        Each pair of a stimulus and an action that the table holds.
+    """
+
+    events: Events
+    others: Events
+    stimulus: list[str]
+    actions: set[tuple[str, str]]
+    findings: list[Finding]
+
+
+def read_events(path: Path, settings: BidsSettings) -> pd.DataFrame:
+    """Return ``onset``, ``duration``, ``stimulus``, ``action`` and ``kind`` (trial type) by line."""
+    names = {"stimulus": settings.stimulus_column, "action": settings.action_column, "kind": "trial_type"}
+    columns = {role: fold(name) for role, name in names.items()}
+    named = [column for column in columns.values() if column not in ("stim_file", "trial_type")]
+    table = read_table(path, ["onset", "duration", *named], list(columns.values()))
+    if table.empty:
+        raise InputError(f"{path} has a header but no events. Fill it in, or move the run out of the folder.")
+    events = {role: [_label(cell) for cell in table[column].tolist()] for role, column in columns.items()}
+    events["stimulus"] = [
+        re.sub(r"^(\./)?(stimuli/)?", "", name.replace("\\", "/")) for name in events["stimulus"]
+    ]
+    if not any(events["stimulus"] + events["action"]):
+        raise InputError(
+            f"{path} names no stimuli: it needs the column {columns['action']!r} or {columns['stimulus']!r}. "
+            "If another column holds them, name it as 'action_column' or 'stimulus_column' under [responses]."
+        )
+    times = {column: numbers(path, table, column) for column in ("onset", "duration")}
+    if len(negative := table.index[times["duration"] < 0]):
+        raise InputError(f"{path}, line {negative[0]}: the duration is negative. Give it in seconds, from 0.")
+    return pd.DataFrame(times | events, table.index)
+
+
+def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSettings) -> Conditions:
+    """Sort the rows from `read_events` into stimuli, events of no interest, and baseline."""
+    lines = table.index.to_numpy()
+    onset, duration = table["onset"].to_numpy() + settings.onset_offset, table["duration"].to_numpy()
+    stimulus, action, kind = (table[column].to_numpy(str) for column in ("stimulus", "action", "kind"))
+    findings: list[Finding] = []
+
+    def find(rows: Array, sentence: str, names: Array | None = None) -> Array:
+        places = [f"{path.name}, line {line}" for line in lines[rows]] if names is None else names[rows]
+        findings.extend((sentence, str(place)) for place in places)
+        return rows
+
+    def among(types: tuple[str, ...]) -> Array:
+        folded = set(map(fold, types))
+        return np.array([bool({fold(a), fold(k)} & folded) for a, k in zip(action, kind, strict=True)])
+
+    types = np.where(kind == "", action, kind)
+    used = ~find(among(settings.baseline), "Events of the types {} are taken as baseline.", types)
+    used &= ~find(used & np.isnan(onset), "Events with no onset are left out: {}.")
+    used &= ~find(used & table.duplicated().to_numpy(), "Duplicate events are counted once: {}.")
+    shown = used & ~find(
+        used & among(settings.nuisance), "The events {} are modelled, but not decoded.", types
+    )
+    stimulus = stimulus if (stimulus[shown] != "").any() else action
+    shown &= ~find(shown & (stimulus == ""), "Events with no stimulus are modelled, but not decoded: {}.")
+
+    if len(missing := lines[shown & np.isnan(duration)]) and (duration[shown] > 0).any():
+        raise InputError(
+            f"{path}, line {missing[0]}: the duration is missing, though other stimuli have one. Give it in "
+            "seconds, or 0 for an impulse."
+        )
+    duration = np.nan_to_num(duration)
+    find(shown & (duration == 0), "Stimuli with no duration are modelled as impulses: {}.")
+    unseen = shown & ((onset + RISE > times[-1]) | (onset + duration + RISE < times[0]))
+    if unseen.sum() > shown.sum() / 2:
+        raise InputError(
+            f"{path}, line {lines[unseen][0]}: the onset at {onset[unseen][0]:g} s, like most others, is "
+            f"outside the run, which lasts {times[-1]:g} s. Give onsets in seconds from the first volume, "
+            "and check RepetitionTime and 'onset_offset'."
+        )
+    if len(long := lines[shown & (duration > 2 * times[-1])]):
+        raise InputError(
+            f"{path}, line {long[0]}: the duration is far longer than the run. Give it in seconds."
+        )
+    shown &= ~find(unseen, "Events whose response falls outside the run get no beta: {}.")
+    if not shown.any():
+        raise InputError(
+            f"{path} has no event to decode. Check 'baseline' and 'nuisance' under [responses], or move "
+            "the run out of the folder."
+        )
+
+    rows = np.flatnonzero(shown)[np.lexsort((stimulus[shown], onset[shown]))]
+    if settings.betas == "trial":
+        names, column = stimulus[rows].tolist(), np.arange(len(rows))
+    else:
+        names = sorted(set(stimulus[rows].tolist()), key=natural)
+        column = pd.Index(names).get_indexer(stimulus[rows])
+    other = used & ~shown & (onset < times[-1]) & (onset + duration > times[0] - 4 * RISE)
+    groups = np.unique(np.where(unseen, "", types)[other], return_inverse=True)[1]
+    return Conditions(
+        Events(onset[rows], duration[rows], column),
+        Events(onset[other], duration[other], groups),
+        names,
+        set(zip(stimulus[rows].tolist(), action[rows].tolist(), strict=True)),
+        findings,
+    )
+
+
+def fold(name: str) -> str:
+    """Return a name without the differences that typing brings.
+
+    >>> fold("Button press") == fold("button_press")
+    True
+    """
+    return "_".join(name.casefold().split())
+
+
+def _label(cell: str) -> str:
+    """A column of whole numbers with one blank is often saved as 1.0, 2.0, and so on."""
+    return "" if cell.casefold() in UNNAMED else re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(cell.split()))

@@ -1,0 +1,70 @@
+"""Which voxels of a run are read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from actdecode.data import Array, Arrays, InputError, Space
+from actdecode.fmri.bids.layout import Layout
+from actdecode.fmri.bids.scans import Scan
+from actdecode.fmri.formats import Image
+from actdecode.fmri.images import read_map, resample_mask
+
+BACKGROUND = 0.1
+"""Voxels darker than this share of the brightest tissue are outside the head."""
+SAMPLED_VOLUMES = 10
+GREY = 0.3
+"""The least probability of grey matter. It is lenient, since a functional voxel spans several tissues."""
+
+
+def head(image: Image) -> Array:
+    """Return the columns of a volume that are not background, judged from its first few volumes.
+
+    Voxels that are not finite are kept, so that they are counted when they are dropped.
+    """
+    sample = image.read(np.arange(min(image.rows, SAMPLED_VOLUMES)))
+    finite = np.isfinite(sample).all(axis=0)
+    sample[:, ~finite] = 0
+    mean, spread = sample.mean(axis=0), sample.std(axis=0)
+    keep = (spread > 0) | (mean != 0)
+    if keep.any():
+        bright = np.percentile(mean[keep], 98)
+        # Data whose mean was removed have no background to find.
+        if bright > 5 * np.median(spread[keep & (mean >= bright)]):
+            keep = mean > BACKGROUND * bright
+    return np.flatnonzero(keep | ~finite)
+
+
+def grey_file(layout: Layout, scan: Scan) -> Path:
+    """Return fMRIPrep's map of the probability of grey matter in a scan's space."""
+    subject = layout.roots[-1] / scan.subject
+    space = "" if scan.space in ("T1w", "anat") else scan.space
+    for folder in (scan.file.path.parents[1] / "anat", subject / "anat", *sorted(subject.glob("ses-*/anat"))):
+        for file in layout.files(folder):
+            if (
+                (file.entities.get("label"), file.suffix) == ("GM", "probseg")
+                and file.extension != ".json"
+                and file.entities.get("space", "") == space
+                and scan.space
+            ):
+                return file.fetched()
+    raise InputError(
+        f"{subject} has no anat/*_label-GM_probseg.nii.gz in the space of {scan.file.path.name}, which "
+        "mask = \"grey\" needs. Give a mask file, or leave 'mask' out."
+    )
+
+
+def grey_matter(maps: Sequence[Path], grid: Space) -> Arrays:
+    """Return, as arrays, the space of a grid's voxels that are grey matter in at least half of some maps.
+
+    Folds differ between people, so the voxels that are grey matter in all of them would be few.
+    """
+    assert grid.affine is not None
+    whole = Space.from_mask(np.ones(grid.shape, bool), grid.affine)
+    votes = np.zeros(len(whole))
+    for path in maps:
+        probability, space = read_map(path)
+        votes += resample_mask(replace(space[probability > GREY], name=""), whole)
+    return whole[votes >= len(maps) / 2].to_arrays()

@@ -1,0 +1,94 @@
+"""The samples that runs yield: their labels, and their betas over runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, Arrays, Responses, Space, listing
+from actdecode.fmri import glm
+from actdecode.fmri.bids import checks
+from actdecode.fmri.bids.runs import Run
+from actdecode.fmri.bids.settings import BidsSettings
+
+
+def label(runs: Sequence[Run], betas: Sequence[Array], spaces: Sequence[Space]) -> list[Responses]:
+    """Label each run's (conditions, voxels) betas."""
+    actions = _actions(runs)
+    return [
+        Responses.of(
+            values,
+            space,
+            subject=run.subject,
+            stimulus=run.conditions.stimulus,
+            action=[
+                min(actions[name]) if len(actions[name]) == 1 else "" for name in run.conditions.stimulus
+            ],
+            run=run.label,
+            source=str(run.bold[0]),
+        )
+        for run, values, space in zip(runs, betas, spaces, strict=True)
+    ]
+
+
+def ambiguous(runs: Sequence[Run]) -> list[str]:
+    """Name the stimuli to which the events give more than one action."""
+    names = [f"{name}: {' or '.join(sorted(seen))}" for name, seen in _actions(runs).items() if len(seen) > 1]
+    note = (
+        f"The events give some stimuli several actions, so they get none: {listing(names, 3)}. Give their "
+        "actions in a stimulus table, or list the trial types that are not actions under 'nuisance'."
+    )
+    return [note] if names else []
+
+
+def merge(samples: pd.DataFrame, betas: str) -> tuple[pd.DataFrame, Array, list[str]]:
+    """Return the samples that per-run samples become, the row of them that each goes to, and notes.
+
+    Odd and even are counted among the runs of a subject that show the stimulus.
+    """
+    if betas in ("run", "trial"):
+        return samples, np.arange(len(samples)), []
+    turn = samples.groupby(["subject", "stimulus"]).cumcount().to_numpy()
+    merged = samples.assign(run=np.where(turn % 2, "even", "odd") if betas == "half" else "")
+    rows = merged.groupby(["subject", "run", "stimulus"], sort=False).ngroup().to_numpy()
+    mixed = (merged["run"].groupby([samples["subject"], samples["run"]]).nunique() > 1).any()
+    note = (
+        "Some runs are odd for one stimulus and even for another, so the halves share some noise. To test "
+        'within a subject, use betas = "run".'
+    )
+    firsts = np.unique(rows, return_index=True)[1]
+    return merged.iloc[firsts].reset_index(drop=True), rows, [note] if mixed else []
+
+
+def combine(per_run: Responses, fits: Sequence[Arrays], settings: BidsSettings) -> Responses:
+    """Turn each run's least-squares betas into the samples that are asked for, and check the design."""
+    samples, rows, notes = merge(per_run.samples, settings.betas)
+    units = samples.groupby(["subject", "run"], sort=False).ngroup().to_numpy()
+    parts: dict[int, list[tuple[glm.Estimate, Array, Array]]] = defaultdict(list)
+    edges = np.cumsum([0, *(len(fit["alone"]) for fit in fits)])
+    for fit, start, stop in zip(fits, edges, edges[1:], strict=False):
+        estimate = glm.Estimate(per_run.values[start:stop], fit["covariance"], fit["alone"])
+        for unit in np.unique(units[targets := rows[start:stop]]):
+            parts[unit].append((estimate, units[targets] == unit, targets))
+
+    values = np.empty((len(samples), per_run.values.shape[1]), np.float32)
+    inflation, efficiency = np.empty((2, len(samples)))
+    for unit, members in parts.items():
+        own = np.flatnonzero(units == unit)
+        estimates = [estimate.part(chosen) for estimate, chosen, _ in members]
+        places = [np.searchsorted(own, targets[chosen]) for _, chosen, targets in members]
+        joint = (
+            estimates[0] if settings.betas == "trial" else glm.pool(estimates, places, settings.max_inflation)
+        )
+        values[own], inflation[own], efficiency[own] = joint.betas, joint.inflation, joint.efficiency
+    notes += checks.design(samples, inflation, efficiency, settings)
+    return Responses(values, samples, per_run.spaces, (*per_run.notes, *notes))
+
+
+def _actions(runs: Sequence[Run]) -> dict[str, set[str]]:
+    actions: dict[str, set[str]] = defaultdict(set)
+    for run in runs:
+        for stimulus, action in run.conditions.actions:
+            actions[stimulus] |= {action} - {""}
+    return actions

@@ -1,0 +1,8 @@
+"""The general linear model: designs, smoothing, fitting, pooling over runs, and the check of timing."""
+
+from actdecode.fmri.glm.design import Design, Events, Hrf
+from actdecode.fmri.glm.fit import Scaling, fit
+from actdecode.fmri.glm.pool import Estimate, pool
+from actdecode.fmri.glm.timing import best_shift, timing_curve
+
+__all__ = ["Design", "Estimate", "Events", "Hrf", "Scaling", "best_shift", "fit", "pool", "timing_curve"]
