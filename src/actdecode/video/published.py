@@ -133,9 +133,9 @@ def load(settings: "Backbone", machine: Runner) -> Encoder:
         BYTES_PER_PIXEL * view.frames * view.size**2, "One clip", "Lower features.frames or features.size."
     )
     tuning, readout = read_tuning(settings.weights), None
-    if network.classifier is not None:
+    if classifier := getattr(network, "classifier", None):
         classes = tuning.classes if tuning else kinetics_classes()
-        readout = Readout(layers[-1], classes, **to_numpy(dict(network.classifier.named_parameters())))
+        readout = Readout(layers[-1], classes, **to_numpy(dict(classifier.named_parameters())))
     notes = [checkpoint(settings).name]
     if tuning:
         notes += [f"fine-tuned on {len(tuning.classes)} classes", *["non-local"] * tuning.non_local]

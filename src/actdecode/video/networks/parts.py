@@ -12,13 +12,13 @@ Triple = tuple[int, int, int]
 
 
 class Network(nn.Module):
-    """A network from (clips, 3, frames, height, width) RGB in 0 to 255 to its named layers, early to late."""
+    """A network from (clips, 3, frames, height, width) RGB in 0 to 255 to its named layers, early to late.
+
+    If it has a linear `classifier`, that reads the last layer.
+    """
 
     renames: ClassVar[tuple[tuple[str, str], ...]] = ()
     """Substitutions that turn, in order, the public checkpoint's keys into ours."""
-
-    classifier: nn.Linear | None = None
-    """Reads the last layer."""
 
     @classmethod
     def translate(cls, state: Mapping[str, Tensor]) -> dict[str, Tensor]:

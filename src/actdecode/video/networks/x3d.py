@@ -51,7 +51,6 @@ class X3D(Network):
         (r"norm_b\.0", "norm_b"),
         *BOTTLENECK_KEYS,
     )
-    classifier: nn.Linear
 
     def __init__(self, classes: int = 400, units: int = 2048, non_local: bool = False) -> None:
         super().__init__()
