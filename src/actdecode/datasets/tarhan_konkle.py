@@ -79,7 +79,8 @@ def _voxels(path: Path) -> tuple[Space, Array]:
 
 def _betas(path: Path, stimuli: pd.DataFrame) -> Array:
     """Return (stimuli, voxels) betas, joined to the stimuli by the names in the file."""
-    variables, columns = read_variables(path), {}
+    variables = read_variables(path)
+    columns: dict[str, Array] = {}
     for video_set in ("set1", "set2"):
         names, betas = variables[f"B.{video_set}.condNames"], variables[f"B.{video_set}.betas"]
         columns |= dict(zip(map(_video, names), betas.T, strict=True))

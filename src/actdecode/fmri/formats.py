@@ -199,12 +199,15 @@ def _open_nifti(path: Path, image: Any) -> Image:
     file_name = proxy.file_like
 
     def stream(rows: Array, columns: Array) -> Iterator[Array]:
-        on_disk = np.ravel_multi_index(np.unravel_index(columns, shape), shape, order="F")
+        # The file is in Fortran order. Turning a whole volume beats looking up most of its voxels.
+        few = len(columns) < len(rows) * voxels / 8
+        places = np.ravel_multi_index(np.unravel_index(columns, shape), shape, order="F") if few else columns
         # One handle, moving forwards only, unpacks a compressed file once.
         with ImageOpener(file_name) as file:
             volumes = ArrayProxy(file.fobj, spec, mmap=False)
             for row in rows:
-                yield volumes[:, int(row)].take(on_disk)[None]
+                volume = volumes[:, int(row)]
+                yield (volume if few else volume.reshape(shape, order="F").ravel()).take(places)[None]
             file.read(1)  # At the end of the file, this has gzip verify its checksum.
 
     space = grid_space(shape, image.affine, TEMPLATE_CODES.get(code, ""))

@@ -4,10 +4,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Discriminator, Tag
 
+from actdecode.fmri.betas.brainvoyager import BrainVoyager
+from actdecode.fmri.betas.glmsingle import GlmSingle
 from actdecode.fmri.betas.matlab import Matlab
+from actdecode.fmri.betas.spm import Spm
 from actdecode.fmri.betas.table import Table
+from actdecode.fmri.bids import Bids
 
-KEYS = ("table", "matlab")
+KEYS = ("table", "bids", "glmsingle", "spm", "brainvoyager", "matlab")
 
 
 def _kind(settings: object) -> str | None:
@@ -17,11 +21,16 @@ def _kind(settings: object) -> str | None:
 
 
 Source = Annotated[
-    Annotated[Table, Tag("table")] | Annotated[Matlab, Tag("matlab")],
+    Annotated[Table, Tag("table")]
+    | Annotated[Bids, Tag("bids")]
+    | Annotated[GlmSingle, Tag("glmsingle")]
+    | Annotated[Spm, Tag("spm")]
+    | Annotated[BrainVoyager, Tag("brainvoyager")]
+    | Annotated[Matlab, Tag("matlab")],
     Discriminator(
         _kind,
         custom_error_type="source",
-        custom_error_message=f"give exactly one of the keys {', '.join(KEYS)}, to say where the responses are",
+        custom_error_message=f"say where the responses are with exactly one of the keys {', '.join(KEYS)}",
     ),
 ]
 """Where responses come from. Each kind has `plan`, `read` and `stimulus_files`."""

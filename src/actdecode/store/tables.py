@@ -45,7 +45,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t"
     )
     try:
-        rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        rows = {reader.line_num: [_cell(cell) for cell in row] for row in reader}  # noqa: B035
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from error
     header = [_column(cell) for cell in rows[start]]
@@ -64,6 +64,14 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     table = pd.DataFrame([row[: len(header)] for row in body.values()], list(body), header, dtype=str)
     table = table.loc[:, table.columns != ""]
     return table.assign(**{name: "" for name in optional if name not in table})
+
+
+def _cell(cell: str) -> str:
+    """Undo the two ways of keeping text from a spreadsheet's formulas: ``="007"`` and `write_table`'s."""
+    cell = cell.strip()
+    if cell.startswith('="') and cell.endswith('"'):
+        return cell[2:-1]
+    return cell[1:] if cell.startswith("'") and re.match(FORMULA, cell) else cell
 
 
 def _column(cell: str) -> str:
@@ -97,7 +105,7 @@ def require_filled(path: Path, table: pd.DataFrame, *columns: str) -> None:
 
 
 def numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
-    """Return a column from `read_table` as floats, with NaN for blanks and ``n/a``. A comma is a decimal mark."""
+    """Return a column from `read_table` as floats, with NaN for blanks. A comma is a decimal mark."""
     cells = table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     blank = cells.str.casefold().isin(BLANKS)
     values = pd.to_numeric(cells.mask(blank), errors="coerce").to_numpy(float)
@@ -113,7 +121,8 @@ def whole_numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
     digits = cells.str.extract(r"^\+?(\d{1,15})(?:[.,]0{1,2})?$")[0]
     if len(bad := table.index[digits.isna() & ~blank]):
         raise InputError(
-            f"{path}, line {bad[0]}: {column!r} is {cells[bad[0]]!r}. Write a whole number from 0, in digits only."
+            f"{path}, line {bad[0]}: {column!r} is {cells[bad[0]]!r}. "
+            "Write a whole number from 0, in digits only."
         )
     return digits.fillna("-1").to_numpy().astype(int)
 

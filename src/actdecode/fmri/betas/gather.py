@@ -15,8 +15,6 @@ from actdecode.fmri.formats import Image
 from actdecode.store.memory import available_memory, require_memory
 from actdecode.store.runner import Runner, Task
 
-SMALLER = "Give [responses] a 'mask', or a smaller one."
-
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -52,10 +50,14 @@ def planned_spaces(parts: Sequence[Part]) -> Responses:
 
 def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> Arrays:
     """Return the `Responses.to_arrays` of the parts, with ``kept``: the samples that hold any values."""
+    if not (drop_background and parts[0].space.kind == "nifti"):
+        _require_room(sum(len(part.rows) for part in parts), min(len(part.space) for part in parts))
+    # Some formats can only be loaded whole, which bounds how many are open at once.
+    memory = max(8 * len(part.rows) * len(part.columns) * part.image.slow for part in parts)
     parts = _unpack(parts, runner)
     groups = _groups(parts)
     tasks = [Task(None, partial(_survey, group)) for group in groups]
-    surveys = runner.run("Checking responses", tasks)
+    surveys = runner.run("Checking responses", tasks, memory=memory)
     ranges = [
         (g[0], survey["range"]) for g, survey in zip(groups, surveys, strict=True) if len(survey["kept"])
     ]
@@ -66,7 +68,7 @@ def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> Arra
 
     kept = np.sort(np.concatenate([survey["kept"] for survey in surveys]))
     width = max(map(len, spaces.values()))
-    require_memory(4 * len(kept) * width, f"A matrix of {len(kept):,} responses by {width:,} voxels", SMALLER)
+    _require_room(len(kept), width)
     values = np.zeros((len(kept), width), np.float32)
     subjects = np.empty(sum(len(part.rows) for part in parts), object)
     for part in parts:
@@ -74,9 +76,14 @@ def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> Arra
     owners = {part.subject: spaces[part.subject] for part, _ in ranges}
     live = [group for group, survey in zip(groups, surveys, strict=True) if len(survey["kept"])]
     tasks = [Task(None, partial(_fill, values, kept, group, owners[group[0].subject])) for group in live]
-    runner.run("Reading responses", tasks)
+    runner.run("Reading responses", tasks, memory=memory)
     responses = Responses.of(values, notes=[*joined.notes, *notes], subject=subjects[kept])
     return replace(responses, spaces=owners).to_arrays() | {"kept": kept}
+
+
+def _require_room(samples: int, voxels: int) -> None:
+    what = f"A matrix of {samples:,} responses by {voxels:,} voxels"
+    require_memory(4 * samples * voxels, what, "Give [responses] a 'mask', or a smaller one.")
 
 
 def _groups(parts: Sequence[Part]) -> list[list[Part]]:
@@ -130,7 +137,8 @@ def _survey(group: Sequence[Part]) -> Arrays:
 
 def _without_background(ranges: Responses) -> tuple[dict[str, Space], list[str]]:
     """Drop the voxels that never change among the subjects who share them."""
-    spaces, dropped = {}, 0
+    spaces: dict[str, Space] = {}
+    dropped = 0
     owners = pd.Series(ranges.subjects).groupby([id(space) for space in ranges.spaces.values()], sort=False)
     for _, subjects in owners:
         theirs = ranges[np.isin(ranges.label("subject"), subjects)]

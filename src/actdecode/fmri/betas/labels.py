@@ -33,7 +33,7 @@ def require_names(path: Path, table: pd.DataFrame, *columns: str) -> None:
     for column in columns:
         if len(ruined := table[column][table[column].str.contains(RUINED)]):
             raise InputError(
-                f"{path}, line {ruined.index[0]}: {column!r} is {ruined.iloc[0]!r}, which is what a spreadsheet "
-                "leaves of a name that it took for a number or a formula. Format the column as text, and "
-                "enter the name again."
+                f"{path}, line {ruined.index[0]}: {column!r} is {ruined.iloc[0]!r}, which is what a "
+                "spreadsheet leaves of a name that it took for a number or a formula. Format the column as text, "
+                "and enter the name again."
             )

@@ -50,7 +50,13 @@ class Matlab(Stored):
         found, layouts = Catalogue(), {}
         for path in files_under(self.matlab, ["*.mat"]):
             variables = read_variables(path)
-            matrices = self.matrices or discover(path, variables)
+            matrices = self.matrices or discover(variables)
+            if not self.matrices and overlap(variables, matrices):
+                raise InputError(
+                    f"{path} has several matrices for the same conditions: "
+                    f"{listing(matrix.betas for matrix in matrices)}. Say which to read, as in "
+                    f'matrices = [{{betas = "{matrices[0].betas}", names = "{matrices[0].names}"}}].'
+                )
             # A folder may also hold masks and coordinates, but a subject is never passed over in silence.
             if any(matrix.betas in variables for matrix in matrices):
                 layouts[path] = [(matrix, self._shape(path, variables, matrix)) for matrix in matrices]
@@ -149,7 +155,7 @@ def read_variables(path: Path) -> dict[str, Any]:
     return dict(flatten("", read_mat(path)))
 
 
-def discover(path: Path, variables: Variables) -> list[Matrix]:
+def discover(variables: Variables) -> list[Matrix]:
     """Pair each matrix with the list of names that fits it. Odd and even halves win over their average."""
     lists = {name: names for name, value in variables.items() if (names := _names(value))}
     matrices = []
@@ -164,14 +170,13 @@ def discover(path: Path, variables: Variables) -> list[Matrix]:
         if len(options := kin or fits) and all(lists[n] == lists[options[0]] for n in options):
             run = next((word for word in name.lower().split(".") if word in HALVES), "")
             matrices.append(Matrix(betas=name, names=options[0], run=run))
-    matrices = [matrix for matrix in matrices if matrix.run] or matrices
-    claims = [(matrix.run, name) for matrix in matrices for name in set(lists[matrix.names])]
-    if len(set(claims)) < len(claims):
-        raise InputError(
-            f"{path} has several matrices for the same conditions: {listing(m.betas for m in matrices)}. Say "
-            f'which to read, as in matrices = [{{betas = "{matrices[0].betas}", names = "{matrices[0].names}"}}].'
-        )
-    return matrices
+    return [matrix for matrix in matrices if matrix.run] or matrices
+
+
+def overlap(variables: Variables, matrices: Sequence[Matrix]) -> bool:
+    """Say whether two discovered matrices cover the same conditions, as betas and their t values do."""
+    claims = [(matrix.run, name) for matrix in matrices for name in set(_names(variables[matrix.names]))]
+    return len(set(claims)) < len(claims)
 
 
 def _condition_axis(shape: tuple[int, ...], count: int) -> int | None:

@@ -51,7 +51,7 @@ def files_under(root: Path, names: Sequence[str]) -> list[Path]:
 
 
 def whose(paths: Sequence[Path]) -> list[Found]:
-    """Name the subject of each path: its ``sub-01``, or else the first part of it that the paths differ in."""
+    """Name the subject of each path: its ``sub-01``, or else the first part that the paths differ in."""
     shared = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
     found = []
     for path in paths:
@@ -64,7 +64,7 @@ def whose(paths: Sequence[Path]) -> list[Found]:
 
 
 def one_each(key: str, root: Path, paths: Sequence[Path], wanted: str) -> list[Found]:
-    """Return `whose` each path is. Two analyses of the same scans are refused: they would share their data."""
+    """Return `whose` each path is. Two analyses of the same scans are refused: they share their data."""
     if not paths:
         raise InputError(f"[responses] {key}: there is no {wanted} at or under {root}.")
     seen: dict[tuple[str, str], Found] = {}

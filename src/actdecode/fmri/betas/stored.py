@@ -8,11 +8,11 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator
 
 from actdecode.data import Array, InputError, Responses, Space, listing
 from actdecode.fmri.betas.gather import Part, gather, planned_spaces
 from actdecode.fmri.betas.regrid import regrid
+from actdecode.fmri.fields import OneOrMore
 from actdecode.fmri.formats import Image
 from actdecode.fmri.images import difference, masked, read_mask, resample_mask, same_grid, template
 from actdecode.store.digest import digest
@@ -23,9 +23,6 @@ from actdecode.store.tables import plain_name
 VERSION = 1
 OWN_SPACES = ("native", "t1w", "anat", "func", "fsnative")
 LABELS = ["subject", "stimulus", "action", "run"]
-
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-"""Lets a setting that is a list be written as a single value."""
 
 
 @dataclass

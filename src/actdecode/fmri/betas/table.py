@@ -65,8 +65,8 @@ class Table(Stored):
         if len(bad := np.flatnonzero((index < 0) | (index >= image.rows))):
             cause = "is empty" if index[bad[0]] < 0 else f"is {index[bad[0]]}"
             raise InputError(
-                f"{self.table}, line {lines[bad[0]]}: 'index' {cause}, but {image} has {image.rows:,} volumes "
-                f"or rows. Give a number from 0 to {image.rows - 1}."
+                f"{self.table}, line {lines[bad[0]]}: 'index' {cause}, but {image} has {image.rows:,} "
+                f"volumes or rows. Give a number from 0 to {image.rows - 1}."
             )
         if len(again := np.flatnonzero(rows["index"].duplicated())):
             twice = lines[index == index[again[0]]]

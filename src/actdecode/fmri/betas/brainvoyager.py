@@ -1,0 +1,127 @@
+"""Betas in BrainVoyager's GLM files, version 4."""
+
+import gzip
+import math
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from actdecode.data import Array, InputError, Space
+from actdecode.fmri.betas.search import files_under, one_each
+from actdecode.fmri.betas.stored import Catalogue, Stored
+from actdecode.fmri.formats import GZIP_RATIO, Image, bare_space, check_size, grid_space, reading
+from actdecode.fmri.images import template
+from actdecode.store.settings import Location
+
+NAMES = ("*.glm", "*.glm.gz")
+PREDICTOR = re.compile(r"(?:Subject ([^:]+): |Study (\d+): )?(.*)", re.DOTALL)
+SLICES, VOLUME, SURFACE = range(3)
+
+
+class BrainVoyager(Stored):
+    """Betas in BrainVoyager GLM files: one response for each predictor that is not a confound."""
+
+    brainvoyager: Location
+    """A `.glm` file, a folder of them, or a pattern with wildcards."""
+
+    def catalogue(self) -> Catalogue:
+        """Read the headers, and name each predictor's subject, run and stimulus."""
+        found = Catalogue()
+        files = files_under(self.brainvoyager, NAMES)
+        for owner in one_each("brainvoyager", self.brainvoyager, files, ".glm file"):
+            image, predictors = _open(owner.path)
+            subjects, studies, names = zip(
+                *(PREDICTOR.findall(name)[0] for name in predictors.values()), strict=True
+            )
+            if len(files) > 1 and len(set(subjects)) > 1:
+                raise InputError(
+                    f"{owner.path} holds several subjects, whom the other GLM files may repeat. Name either "
+                    "that file alone, or the others with wildcards."
+                )
+            subject, run = [name or owner.subject for name in subjects], list(map(owner.run, studies))
+            found.add(image, list(predictors), subject=subject, stimulus=list(names), run=run)
+        return found
+
+
+@dataclass
+class _Header:
+    """Reads a header's fields in turn. bvbabel's reader loads every map, and hangs on a header cut short."""
+
+    file: IO[bytes] | gzip.GzipFile
+
+    def __call__(self, fields: str) -> tuple[Any, ...]:
+        return struct.unpack(f"<{fields}", self.file.read(struct.calcsize(f"<{fields}")))
+
+    def text(self) -> str:
+        return b"".join(iter(lambda: self("c")[0], b"\0")).decode(errors="replace")
+
+
+def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _open(path: Path) -> tuple[Image, dict[int, str]]:
+    """Return all the maps of a GLM, and the predictor behind each map that holds a response."""
+    with reading(path, "a BrainVoyager GLM"), _opened(path) as file:
+        read = _Header(file)
+        version, kind, random_effects = read("hBB")
+        if version != 4:
+            raise InputError(
+                f"{path} is a GLM of version {version}. Save it with BrainVoyager QX 2 or later."
+            )
+        subjects, each = read("ii") if random_effects else (0, 0)
+        times, predictors, confounds, studies = read("iiii")
+        if studies > 1:
+            file.seek(4 * read("i")[0], 1)
+        _, _, resolution, lags, _, _ = read("BBhBff")
+        box = read({SLICES: "3h", VOLUME: "6h", SURFACE: "i"}[kind])
+        read("Bi"), read.text()
+        sources = [
+            [read("i"), *(read.text() for _ in range(2 + (kind == SURFACE)))][1] for _ in range(studies)
+        ]
+        names = [(read.text(), read.text(), read("12B"))[1] for _ in range(predictors)]
+        start = file.tell() + (0 if random_effects else 4 * predictors * (times + predictors))
+
+        shape = tuple(map(int, np.diff(box)[::2] // resolution)) if kind == VOLUME else box
+        maps = 1 + subjects * each if random_effects else 2 * predictors + 3 + lags
+        check_size(path, maps, math.prod(shape))
+        claimed, size = start + 4 * maps * math.prod(shape), path.stat().st_size
+        if claimed > size * GZIP_RATIO if path.suffix.lower() == ".gz" else claimed != size:
+            raise ValueError(f"its header describes {claimed:,} bytes, but it has {size:,}")
+        # A random-effects GLM lists the subjects' constants last, but stores each after its subject's betas.
+        rows = {
+            1 + n + n // (each - 1) if random_effects else 2 + n: name
+            for n, name in enumerate(names[: predictors - confounds])
+        }
+        if not rows:
+            raise InputError(f"{path} has only confound predictors, and so no responses.")
+        space = (
+            _volume(shape, box, resolution, str(sources[0]))
+            if kind == VOLUME
+            else bare_space(math.prod(shape))
+        )
+    return Image(
+        (path,), maps, space, partial(_stream, path, start, len(space)), path.suffix.lower() == ".gz"
+    ), rows
+
+
+def _volume(shape: tuple[int, ...], box: tuple[int, ...], resolution: int, source: str) -> Space:
+    """BrainVoyager's X, Y and Z run to the back, down and to the left, from 128 mm before the origin."""
+    affine = np.diag([resolution, resolution, resolution, 1.0])
+    affine[:3, 3] = 128 + resolution - np.array([box[5], box[1], box[3]])
+    name = re.search(r"[_-](TAL|MNI)(?![a-z])[^/\\]*$", source, re.IGNORECASE)
+    grid = grid_space((shape[2], shape[0], shape[1]), affine, template(name[1]) if name else "")
+    return replace(grid, index=grid.index[::-1].reshape(grid.shape).transpose(0, 2, 1).ravel())
+
+
+def _stream(path: Path, start: int, voxels: int, rows: Array, columns: Array) -> Iterator[Array]:
+    with _opened(path) as file:
+        for row in rows:
+            file.seek(start + 4 * voxels * int(row))
+            yield np.frombuffer(file.read(4 * voxels), "<f4", voxels).take(columns)[None]
