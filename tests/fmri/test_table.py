@@ -179,7 +179,7 @@ def test_gifti_hemispheres_are_paired(tmp_path):
 
 def test_one_name_spelt_two_ways_is_one_name(tmp_path):
     np.save(tmp_path / "a.npy", inside(BRAIN))
-    rows = "01,1.05,a.npy,0,run-01", "1,1.5,a.npy,1.0,run-1", "1.0,Sit,a.npy,2,run-10", "10,sit,a.npy,3,n/a"
+    rows = "01,1.05,a.npy,0,run-01", "1,1.5,a.npy,1.0,run-1", "1.0,Sit,a.npy,2,run-10", "10,sit,a.npy,3,#N/A"
     plan = source(tmp_path, HEADER + ",run", *rows).plan()
     assert plan.label("subject").tolist() == ["01", "01", "01", "10"]
     assert plan.label("stimulus").tolist() == ["1.05", "1.5", "Sit", "Sit"]
@@ -198,13 +198,14 @@ def test_one_name_spelt_two_ways_is_one_name(tmp_path):
         ("a,,a.npy,1", "line 3: 'stimulus' is empty"),
         ("1.23E+11,y,a.npy,1", "line 3: 'subject' is '1.23E.11'"),
         ("a,#NAME?,a.npy,1", "line 3: 'stimulus' is '#NAME"),
+        ("a,y,a.npy,1,2", "line 2: 'run' is empty"),
         ("a,y,responses.csv,1", "not an image"),
     ],
 )
 def test_a_bad_row_is_named_before_anything_is_read(tmp_path, row, message):
     np.save(tmp_path / "a.npy", inside(BRAIN))
     with pytest.raises(InputError, match=message):
-        source(tmp_path, HEADER, "a,x,a.npy,0", row).plan()
+        source(tmp_path, HEADER + ",run", "a,x,a.npy,0", row).plan()
 
 
 @pytest.mark.parametrize("settings", [{}, {"spm": "a", "matlab": "b"}, "responses.csv"])

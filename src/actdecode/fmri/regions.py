@@ -76,8 +76,8 @@ class Region(Settings):
         if (name := template(space.name)) not in ("MNI", "Talairach"):
             where = f"in {space.name}" if space.name else "in a space that their files do not name"
             raise InputError(
-                f"The region {self} needs responses in Talairach or MNI space, but these are {where}. If they "
-                'are in one of the two, set space = "Talairach" or space = "MNI" under [responses].'
+                f"The region {self} needs responses in Talairach or MNI space, but these are {where}. If "
+                'they are in one of the two, set space = "Talairach" or space = "MNI" under [responses].'
             )
         return brodmann(self.brodmann, name, self.nearest_grey)
 

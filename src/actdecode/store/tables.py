@@ -18,6 +18,7 @@ MAX_BYTES = 256 << 20
 HEADER_WITHIN = 30
 SEPARATORS = "\t,;|"
 BLANKS = ("", "n/a", "na", "nan", "#n/a", "null")
+GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"
 FORMULA = r"^(?='*[=+\-@\t\r])"
 
 
@@ -27,7 +28,9 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: there is no such file.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table or settings.")
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Left to itself, the library may rank valid UTF-8 below its garbled reading as cp1252.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise InputError(f"{path} is not text. Save it as UTF-8; from a spreadsheet, choose 'CSV UTF-8'.")
     return unicodedata.normalize("NFC", str(text))
@@ -42,12 +45,15 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     text = read_text(path)
     separator, start = _find_header(path, text, required)
     reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t"
+        io.StringIO(text + "\n\n", newline=""), delimiter=separator, skipinitialspace=separator != "\t"
     )
     try:
         rows = {reader.line_num: [_cell(cell) for cell in row] for row in reader}  # noqa: B035
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from error
+    if rows[reader.line_num]:  # An open quote has swallowed every row after it, and the added empty line.
+        line = max([0, *rows][:-1]) + 1
+        raise InputError(f"{path}, line {line}: a quote is never closed. Close it, or remove it.")
     header = [_column(cell) for cell in rows[start]]
     if repeated := sorted({name for name in header if name and header.count(name) > 1}):
         raise InputError(f"{path}, line {start}: the header repeats {listing(repeated)}. Keep one of each.")
@@ -68,7 +74,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 def _cell(cell: str) -> str:
     """Undo the two ways of keeping text from a spreadsheet's formulas: ``="007"`` and `write_table`'s."""
-    cell = cell.strip()
+    cell = cell.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\0")
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
     return cell[1:] if cell.startswith("'") and re.match(FORMULA, cell) else cell
@@ -106,12 +112,34 @@ def require_filled(path: Path, table: pd.DataFrame, *columns: str) -> None:
 
 def numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
     """Return a column from `read_table` as floats, with NaN for blanks. A comma is a decimal mark."""
+    _require_one_decimal_mark(path, table, column)
     cells = table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     blank = cells.str.casefold().isin(BLANKS)
     values = pd.to_numeric(cells.mask(blank), errors="coerce").to_numpy(float)
     if len(bad := table.index[~blank.to_numpy() & ~np.isfinite(values)]):
         raise InputError(f"{path}, line {bad[0]}: {column!r} is {table[column][bad[0]]!r}, not a number.")
     return values
+
+
+def _require_one_decimal_mark(path: Path, table: pd.DataFrame, column: str) -> None:
+    """Refuse ``1,204`` or ``1.204`` where the rest of the table suggests that it may be over a thousand."""
+    cells = table[column]
+    if not (comma := cells.str.contains(",")).any():
+        return
+    grouped, point = cells.str.fullmatch(GROUPED), cells.str.contains(".", regex=False)
+    decimal = any(
+        (other.str.fullmatch(r"-?\d+,\d+") & ~other.str.fullmatch(GROUPED)).any()
+        for _, other in table.items()
+    )
+    if decimal:
+        unclear = grouped & point & ~(point & ~grouped).any()
+    else:
+        unclear = grouped & comma & (~comma & cells.str.contains(r"\d")).any()
+    if len(lines := table.index[unclear]):
+        raise InputError(
+            f"{path}, line {lines[0]}: {column!r} is {cells[lines[0]]!r}, where the mark may separate either "
+            "thousands or decimals. Save the table with decimal points and no thousands separators."
+        )
 
 
 def whole_numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
@@ -133,7 +161,7 @@ def plain_name(name: str) -> str:
     >>> plain_name("Sub-01"), plain_name("007"), plain_name("7.0"), plain_name("clip  1.05")
     ('sub-1', '7', '7', 'clip 1.05')
     """
-    name = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(name.casefold().split()))
+    name = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
     return re.sub(r"(?<![\d.,])0+(?=\d)", "", name)
 
 

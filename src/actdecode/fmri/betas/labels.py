@@ -23,6 +23,8 @@ def read_labels(path: Path) -> pd.DataFrame:
         table = pd.DataFrame(
             {"stimulus": names, "action": "", "run": ""}, range(1, len(names) + 1), dtype=str
         )
+    if table.empty:
+        raise InputError(f"{path} holds no names. Write one on each line.")
     require_names(path, table, "stimulus")
     return table[["stimulus", "action", "run"]]
 
@@ -30,10 +32,10 @@ def read_labels(path: Path) -> pd.DataFrame:
 def require_names(path: Path, table: pd.DataFrame, *columns: str) -> None:
     """Refuse names that are empty, or that a spreadsheet has ruined beyond repair."""
     require_filled(path, table, *columns)
-    for column in columns:
+    for column in (*columns, "action", "run"):
         if len(ruined := table[column][table[column].str.contains(RUINED)]):
             raise InputError(
                 f"{path}, line {ruined.index[0]}: {column!r} is {ruined.iloc[0]!r}, which is what a "
-                "spreadsheet leaves of a name that it took for a number or a formula. Format the column as text, "
-                "and enter the name again."
+                "spreadsheet leaves of a name that it took for a number or a formula. Format the column as "
+                "text, and enter the name again."
             )

@@ -65,14 +65,15 @@ class Matlab(Stored):
         wanted = (
             "file with the 'matrices'" if self.matrices else "matrix with condition names (set 'matrices')"
         )
-        for owner in one_each("matlab", self.matlab, list(layouts), wanted):
+        owners = one_each("matlab", self.matlab, list(layouts), wanted)
+        for owner in owners:
             mask = self.open_mask(self.mask_files(owner.subject))
             for matrix, (shape, names) in layouts[owner.path]:
                 labels = {"stimulus": names} if names else self._listed(owner.subject, matrix)
                 image = self._image(owner.path, matrix, shape, len(labels["stimulus"]), mask)
                 runs = [owner.run(run or matrix.run) for run in labels.pop("run", [""] * image.rows)]
                 found.add(image, range(image.rows), subject=owner.subject, run=runs, **labels)
-        masks = {str(file) for frame in found.frames for file in self.mask_files(frame["subject"].iloc[0])}
+        masks = {str(file) for owner in owners for file in self.mask_files(owner.subject)}
         found.notes = [note for note in found.notes if not note.startswith(tuple(masks))]
         return found
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -27,16 +27,18 @@ LABELS = ["subject", "stimulus", "action", "run"]
 
 @dataclass
 class Catalogue:
-    """The images of a study, and which sample each of their rows is."""
+    """The images of a study, and its samples: each is an image's number, a row of it, and the `LABELS`."""
 
     images: list[Image] = field(default_factory=list)
-    frames: list[pd.DataFrame] = field(default_factory=list)
+    samples: list[Sequence[Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, image: Image, index: Sequence[int] | Array, **labels: object) -> None:
+    def add(self, image: Image, index: Sequence[int] | Array, **labels: Any) -> None:
         """Add rows of an image. Each label is one value per row, or one value for all."""
-        columns = dict.fromkeys(LABELS, "") | labels
-        self.frames.append(pd.DataFrame({"index": index, "image": len(self.images), **columns}))
+        columns = [len(self.images), index, *(labels.get(name, "") for name in LABELS)]
+        self.samples += zip(
+            *(np.broadcast_to(column, len(index)).tolist() for column in columns), strict=True
+        )
         self.images.append(image)
 
 
@@ -92,19 +94,17 @@ class Stored(Settings):
 
     def _prepare(self) -> tuple[pd.DataFrame, list[Part], list[str]]:
         found = self.catalogue()
-        samples = pd.concat(found.frames, ignore_index=True)
-        if "line" in samples:
-            samples = samples.sort_values("line", kind="stable")
+        samples = pd.DataFrame(found.samples, columns=["image", "index", *LABELS])
         notes = found.notes + [note for name in LABELS if (note := _one_spelling(samples, name))]
         samples = self._without_ignored(samples).reset_index(drop=True)
         samples["source"] = np.array([str(image.paths[0]) for image in found.images])[samples["image"]]
 
         images, parts = self._on_one_grid(found.images, notes), []
         open_mask, selections = cache(self.open_mask), {}
-        index, subjects = samples["index"].to_numpy(), samples["subject"].to_numpy()
+        numbers, index, subjects = (samples[name].to_numpy() for name in ("image", "index", "subject"))
         for rows in samples.groupby(["image", "subject"], sort=False).indices.values():
             rows = rows[np.argsort(index[rows])]
-            image, subject = images[samples["image"].iat[rows[0]]], subjects[rows[0]]
+            image, subject = images[numbers[rows[0]]], subjects[rows[0]]
             files, name = self.mask_files(subject), self._space_name(subject)
             if (key := (id(image.space), files, name)) not in selections:
                 selections[key] = self._select(image, open_mask(files), name)

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from actdecode.data import InputError, suggest
+from actdecode.data import Array, InputError, suggest
 from actdecode.fmri.betas.labels import read_labels, require_names
 from actdecode.fmri.betas.stored import LABELS, Catalogue, Stored
 from actdecode.fmri.formats import SIDE, Image, open_image
 from actdecode.store.settings import Existing, resolve
-from actdecode.store.tables import BLANKS, read_table, whole_numbers
+from actdecode.store.tables import BLANKS, read_table, require_filled, whole_numbers
 
 
 class Table(Stored):
@@ -23,28 +23,46 @@ class Table(Stored):
 
     def catalogue(self) -> Catalogue:
         """Open the headers and label their rows."""
+        table = self._rows()
+        # The two hemispheres of a GIFTI response have one name, but for the word that tells them apart.
+        groups: dict[str, list[Path]] = {}
+        for file in map(Path, table["file"].unique()):
+            name = SIDE.sub("*", file.name) if file.suffix.lower() == ".gii" else file.name
+            groups.setdefault(str(file.with_name(name)), []).append(file)
+        images = [open_image(files) for files in groups.values()]
+        owner = {str(file): number for number, files in enumerate(groups.values()) for file in files}
+        table["image"] = table["file"].map(owner)
+
+        listed = table["labels"] != ""
+        expanded = [self._expand(images[row["image"]], row) for _, row in table[listed].iterrows()]
+        table = pd.concat([table[~listed], *expanded]).sort_values("line", kind="stable", ignore_index=True)
+        table["index"] = self._indices(table, images)
+        same = ["image", "index", *LABELS]
+        sides = np.array([len(files) for files in groups.values()])[table["image"]]
+        if len(odd := table[table.groupby(same)["line"].transform("size") != sides]):
+            raise InputError(
+                f"{self.table}, line {odd['line'].iloc[0]} has no twin for the other hemisphere. List both "
+                "files of each response, with the same labels and index."
+            )
+        return Catalogue(images, table.drop_duplicates(same)[same].to_numpy(object).tolist())
+
+    def _rows(self) -> pd.DataFrame:
+        """Read the table, with whole-number indices and full paths."""
         path = self.table
         table = read_table(path, ["subject", "file"], ["stimulus", "index", "run", "action", "labels"])
+        for column in ("run", "action"):
+            table[column] = table[column].mask(table[column].str.casefold().isin(BLANKS), "")
         require_names(path, table, "subject", "file")
         if len(single := table[table["labels"] == ""]):
             if (single["stimulus"] == "").all():
                 raise InputError(f"{path} names no stimuli. Give it a column 'stimulus', and fill it in.")
             require_names(path, single, "stimulus")
-        table = table.assign(index=whole_numbers(path, table, "index"), line=table.index)
-        for column in ("run", "action"):
-            table[column] = table[column].mask(table[column].str.casefold().isin(BLANKS), "")
-        firsts = table.drop_duplicates("file")
-        files = {name: self._locate(name, line) for line, name in firsts["file"].items()}
-        table["file"] = table["file"].map(files)
-
-        found = Catalogue()
-        for _, rows in table.groupby(table["file"].map(_without_side), sort=False):
-            image = open_image([Path(file) for file in rows["file"].unique()])
-            sides = [self._responses(image, side) for _, side in rows.groupby("file", sort=False)]
-            self._require_alike(sides)
-            columns = {name: sides[0][name].to_numpy() for name in (*LABELS, "line")}
-            found.add(image, sides[0]["index"].to_numpy(), **columns)
-        return found
+        # A response with no run among those with one would be held out apart from its own run.
+        if len(counted := table[(table["run"] != "").groupby(table["subject"]).transform("any")]):
+            require_filled(path, counted, "run")
+        files = {name: self._locate(name, line) for line, name in table["file"].drop_duplicates().items()}
+        index = whole_numbers(path, table, "index")
+        return table.assign(file=table["file"].map(files), index=index, line=table.index)
 
     def _locate(self, name: str, line: object) -> str:
         file = resolve(self.table.parent, name)
@@ -54,27 +72,23 @@ class Table(Stored):
             raise InputError(f"{self.table}, line {line}: there is no file {file}. {hint}")
         return str(file.parent.resolve() / file.name)
 
-    def _responses(self, image: Image, rows: pd.DataFrame) -> pd.DataFrame:
-        """Return one row for each response that the table takes from one file."""
-        if (listed := rows["labels"] != "").any():
-            expanded = [self._expand(image, row) for _, row in rows[listed].iterrows()]
-            rows = pd.concat([rows[~listed], *expanded])
-        if image.rows == 1:
-            rows = rows.assign(index=rows["index"].clip(lower=0))
-        index, lines = rows["index"].to_numpy(), rows["line"].to_numpy()
-        if len(bad := np.flatnonzero((index < 0) | (index >= image.rows))):
-            cause = "is empty" if index[bad[0]] < 0 else f"is {index[bad[0]]}"
+    def _indices(self, table: pd.DataFrame, images: list[Image]) -> Array:
+        """Return each response's row in its image. An image with one volume needs no index."""
+        rows = np.array([image.rows for image in images])[table["image"]]
+        index = np.where(rows == 1, table["index"].clip(lower=0), table["index"])
+        lines, owner = table["line"].to_numpy(), table["image"].to_numpy()
+        for n in np.flatnonzero((index < 0) | (index >= rows)):
             raise InputError(
-                f"{self.table}, line {lines[bad[0]]}: 'index' {cause}, but {image} has {image.rows:,} "
-                f"volumes or rows. Give a number from 0 to {image.rows - 1}."
+                f"{self.table}, line {lines[n]}: 'index' is {'empty' if index[n] < 0 else index[n]}, but "
+                f"{images[owner[n]]} has {rows[n]:,} volumes or rows. Give a number from 0 to {rows[n] - 1}."
             )
-        if len(again := np.flatnonzero(rows["index"].duplicated())):
-            twice = lines[index == index[again[0]]]
+        for n in np.flatnonzero(table.assign(index=index).duplicated(["file", "index"])):
+            first = lines[(table["file"] == table["file"][n]) & (index == index[n])][0]
             raise InputError(
-                f"{self.table}, lines {twice[0]} and {twice[1]} name the same response: index "
-                f"{index[again[0]]} of {image}. It could be both trained and tested on. Remove or correct one."
+                f"{self.table}, lines {first} and {lines[n]} name the same response: index {index[n]} of "
+                f"{images[owner[n]]}. It could be both trained and tested on. Remove one."
             )
-        return rows
+        return index
 
     def _expand(self, image: Image, row: pd.Series) -> pd.DataFrame:
         path = Path(self._locate(row["labels"], row["line"]))
@@ -86,16 +100,3 @@ class Table(Stored):
             )
         own = {name: labels[name].replace("", row[name]) for name in labels}
         return pd.DataFrame(dict(row) | own | {"index": np.arange(image.rows)})
-
-    def _require_alike(self, sides: list[pd.DataFrame]) -> None:
-        if len(sides) > 1 and len(odd := pd.concat(sides).drop_duplicates([*LABELS, "index"], keep=False)):
-            raise InputError(
-                f"{self.table}, line {odd['line'].iloc[0]} has no twin for the other hemisphere. List both "
-                "files of each response, with the same labels and index."
-            )
-
-
-def _without_side(file: str) -> str:
-    """The two hemispheres of a GIFTI response have one name, but for the word that tells them apart."""
-    path = Path(file)
-    return str(path.with_name(SIDE.sub("*", path.name))) if path.suffix.lower() == ".gii" else file
