@@ -363,5 +363,6 @@ def test_bids_is_recognised(real_data, tmp_path):
 
 def test_an_unknown_folder_is_told_what_was_looked_for(tmp_path):
     (tmp_path / "transform.mat").write_text("1 0 0 0\n")
+    nib.save(nib.Nifti1Image(BETAS, AFFINE), tmp_path / "run-01_bold.nii.gz")
     with pytest.raises(InputError, match=r"It looked for a table .* SPM.mat"):
         recognise(tmp_path)

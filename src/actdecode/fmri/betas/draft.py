@@ -14,7 +14,9 @@ from actdecode.fmri.betas.search import SCAN, SUBJECT, files_under, whose
 from actdecode.fmri.formats import SIDE, SUFFIXES, open_image
 
 IMAGES = [f"*{suffix}" for suffix in SUFFIXES]
-NOT_RESPONSES = re.compile(r"t[12]w(?![a-z]|.*_)|dseg|probseg|atlas|\.(surf|shape|d?label)\.", re.IGNORECASE)
+NOT_RESPONSES = re.compile(
+    r"t[12]w(?![a-z]|.*_)|_bold\.|dseg|probseg|atlas|\.(surf|shape|d?label)\.", re.IGNORECASE
+)
 EXTENSION = re.compile(r"(\.(func|dscalar|dtseries|pscalar|nii|gii|img|npy|gz))+$", re.IGNORECASE)
 LABEL_FILE = re.compile(r"(.*?)[-_.]?(labels?|names|conditions|stimuli)?\.(txt|tsv|csv)", re.IGNORECASE)
 
@@ -25,7 +27,7 @@ def is_mask(path: Path) -> bool:
 
 
 def loose_images(root: Path) -> list[Path]:
-    """Return the images at or under a path, but for masks and anatomy."""
+    """Return the images at or under a path, but for masks, anatomy and BOLD runs."""
     return [f for f in files_under(root, IMAGES) if not is_mask(f) and not NOT_RESPONSES.search(f.name)]
 
 
