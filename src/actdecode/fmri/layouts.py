@@ -65,8 +65,8 @@ def recognise(path: Path, folder: Path | None = None) -> Recognised:
     raise InputError(
         f"{path} holds no responses that actdecode knows. It looked for a table with the columns 'subject' "
         "and 'file'; a BIDS or fMRIPrep folder; GLMsingle's type B, C or D model; SPM.mat; a BrainVoyager "
-        ".glm; a MATLAB matrix with condition names; and betas in NIfTI, CIFTI, GIFTI or .npy files. BOLD runs "
-        "must be laid out as BIDS."
+        ".glm; a MATLAB matrix with condition names; and betas in NIfTI, CIFTI, GIFTI or .npy files. "
+        "BOLD runs must be laid out as BIDS."
     )
 
 
