@@ -105,6 +105,17 @@ def test_it_generalises_and_ignores_the_auxiliary_without_multitask():
     assert np.mean((mlp.predict(weights, inputs[200:]) - targets[200:]) ** 2) < 0.15 * targets.var()
 
 
+def test_the_weights_do_not_depend_on_the_threads():
+    inputs, targets, _ = problem(200, 300)
+    before, fits = torch.get_num_threads(), []
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        fits.append(MLP(epochs=1).fit(inputs, targets, None, None, np.random.default_rng(0), "cpu"))
+        assert torch.get_num_threads() == threads
+    torch.set_num_threads(before)
+    np.testing.assert_equal(*fits)
+
+
 @pytest.mark.parametrize("dropout", [0, 0.4, 0.999999])
 def test_masks_drop_the_stated_share(dropout):
     order, keep = draw_epoch(500, 401, dropout, np.random.default_rng(0))

@@ -1,7 +1,7 @@
 """Keeping the voxels whose responses replicate between two halves of the data (Tarhan & Konkle 2019)."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from actdecode.store.settings import Settings
 
 Kind = Literal["auto", "within-set", "cross-set", "both"]
 
-Split = pd.DataFrame
+Split: TypeAlias = pd.DataFrame
 """The samples behind one correlation, indexed by row, with their ``subject``, ``condition`` and ``half``."""
 
 FEWEST_CONDITIONS = 3

@@ -4,6 +4,8 @@ The network is ``linear, norm, ReLU, dropout, linear, norm, ReLU, dropout, linea
 an autograd loop. Whatever is random comes from the caller, so the CPU and CUDA follow the same path.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate
 
 import numpy as np
@@ -11,13 +13,24 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from actdecode.data import Array, Arrays
+from actdecode.data import Array, Arrays, InputError
 
 MOMENTUM, EPSILON = 0.1, 1e-5
 """PyTorch's BatchNorm defaults."""
 
 BLOCK = 10
 """The batches that pass through the first layer in one large product."""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep PyTorch to one thread. More change the rounding, and a long training magnifies that."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Trainer:
@@ -38,6 +51,7 @@ class Trainer:
         The weights of the squared errors on `targets` and `auxiliary`, each summed over its units.
     """
 
+    @one_thread()
     def __init__(
         self,
         initial: Arrays,
@@ -54,6 +68,10 @@ class Trainer:
     ) -> None:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
+        elif device != "cpu" and not torch.cuda.is_available():
+            raise InputError(
+                f"The device is {device!r}, but PyTorch finds no GPU. Set compute.device = 'auto'."
+            )
         start = {name: torch.tensor(array, device=device) for name, array in initial.items()}
         self.weight1, self.bias1 = start["weight1"], start["bias1"]
         self.weight2, self.bias2 = start["weight2"], start["bias2"]
@@ -62,6 +80,7 @@ class Trainer:
         self.units = [Units(width, dropout, self.weight1) for width in self.weight1.shape]
         self.wanted = [self.weight1.new_tensor(mixing @ w) for w in (targets, auxiliary) if w is not None]
 
+    @one_thread()
     @torch.inference_mode()
     def epoch(self, order: Array, keep: Array) -> float:
         """Visit the samples in an (m,) order, and return the last batch's loss.
@@ -111,6 +130,7 @@ class Trainer:
         bias.sub_(gradient.sum(0), alpha=self.rate * scale)
         return below.backward(passed, self.rate)
 
+    @one_thread()
     def weights(self) -> Arrays:
         """Return ``weight0`` to ``bias2`` for prediction, with BatchNorm's running statistics folded in."""
         layers = [
