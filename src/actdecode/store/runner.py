@@ -1,19 +1,32 @@
 """Running independent tasks: cached, in parallel, and without losing finished work to a failure."""
 
+import errno
+import os
+import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Literal
 
 import joblib
-from threadpoolctl import threadpool_limits
+from joblib.externals.loky import BrokenProcessPool
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from actdecode.data import Arrays
+from actdecode.data import Arrays, InputError
 from actdecode.store.cache import Cache
 from actdecode.store.memory import available_memory
-from actdecode.store.progress import progress
+from actdecode.store.progress import console, progress
 
 Mode = Literal["serial", "threads", "processes"]
 Outcome = tuple[int, Arrays | Exception]
+
+enclosing: ContextVar[Mode | None] = ContextVar("enclosing", default=None)
+"""The mode of the task that this code runs in, if any."""
+
+SMALLER = "Give it more memory, lower compute.workers, or use fewer voxels. Finished work is kept."
 
 
 @dataclass(frozen=True)
@@ -25,14 +38,24 @@ class Task:
     key
         A digest of the work's input content, its own settings and its step's version. None: never cached.
     work
-        Must survive pickling, since it may run in another process or on another machine.
+        Must survive pickling, since it may run in another process or on another machine. Only a task with
+        no key, in the mode ``threads``, is sure to share the caller's memory.
     """
 
     key: str | None
     work: Callable[[], Arrays]
 
     def __call__(self, cache: Cache) -> Arrays:
-        return cache.through(self.key, self.work) if self.key else self.work()
+        if not self.key:
+            return self.work()
+        # Another run that shares the cache may have got here first.
+        if (arrays := cache.get(self.key)) is None:
+            arrays = self.work()
+            try:
+                cache.put(self.key, arrays)
+            except OSError as error:
+                _warn_uncached(cache.folder, error.strerror)
+        return arrays
 
 
 @dataclass(frozen=True)
@@ -44,7 +67,7 @@ class Runner:
     cache
         Where finished tasks are kept.
     workers
-        The most tasks at a time. By default, the CPUs that this process was given.
+        The most CPUs to use. By default, all that this process was given.
     device
         Where networks run: ``cpu``, ``cuda``, or ``auto`` for CUDA when there is a GPU.
     """
@@ -53,43 +76,105 @@ class Runner:
     workers: int | None = None
     device: str = "auto"
 
+    @property
+    def cpus(self) -> int:
+        """The CPUs to use, within `workers`, the process's affinity, its cgroup and its SLURM job."""
+        limits = self.workers, joblib.cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or 0)
+        return min(limit for limit in limits if limit)
+
     def run(
         self, title: str, tasks: Sequence[Task], mode: Mode = "threads", memory: float = 0
     ) -> list[Arrays]:
         """Return each task's result, in order. If some fail, the others finish and are kept before it raises.
 
         `mode` suits the work: ``threads`` for NumPy, ``processes`` for loops in Python, ``serial`` for work
-        that spreads over the CPUs by itself. `memory` is one task's peak in bytes, and bounds the workers.
+        that spreads over the CPUs by itself. In the first two, each task's linear algebra gets one thread,
+        so that not even rounding depends on the workers or on how many tasks remain. `memory` is one task's
+        peak in bytes, and bounds the workers. A task may itself call `run`.
         """
         stored = {n: self.cache.get(task.key) for n, task in enumerate(tasks) if task.key}
         results = {n: arrays for n, arrays in stored.items() if arrays is not None}
         pending = {n: task for n, task in enumerate(tasks) if n not in results}
-        failures = []
-        with progress(title, len(pending)) as advance:
-            for n, outcome in self._execute(pending, mode, memory) if pending else ():
+        failures = {}
+        with nullcontext(lambda: None) if enclosing.get() else progress(title, len(pending)) as advance:
+            for n, outcome in self.execute(title, pending, mode, memory) if pending else ():
                 if isinstance(outcome, Exception):
-                    failures.append((n, outcome))
+                    failures[n] = outcome
                 else:
                     results[n] = outcome
                 advance()
         if failures:
-            raise min(failures)[1]
+            raise failures[min(failures)]
         return [results[n] for n in range(len(tasks))]
 
-    def _execute(self, tasks: dict[int, Task], mode: Mode, memory: float) -> Iterator[Outcome]:
-        cpus = self.workers or joblib.cpu_count()
-        workers = (
-            1 if mode == "serial" else max(1, min(cpus, len(tasks), int(available_memory() / (memory + 1))))
-        )
-        backend = "loky" if mode == "processes" else "threading"
-        pool = joblib.Parallel(workers, backend, return_as="generator_unordered", batch_size=1)
-        with threadpool_limits(cpus // workers):
-            yield from pool(joblib.delayed(attempt)(n, task, self.cache) for n, task in tasks.items())
+    def execute(self, title: str, tasks: dict[int, Task], mode: Mode, memory: float) -> Iterator[Outcome]:
+        """Yield each numbered task's result or error, as it finishes."""
+        if (outer := enclosing.get()) and outer != "serial":  # every CPU is taken already
+            yield from (attempt(title, n, task, self.cache, outer) for n, task in tasks.items())
+            return
+        import scipy.linalg  # noqa: F401  (its BLAS must be loaded for a thread limit to reach it)
+
+        calls = {n: joblib.delayed(attempt)(title, n, task, self.cache, mode) for n, task in tasks.items()}
+        workers = max(1, min(self.cpus, len(tasks), int(available_memory() / (memory + 1))))
+        threads = min([self.cpus, *(pool["num_threads"] for pool in threadpool_info())])
+        with threadpool_limits(threads if mode == "serial" else 1):
+            if mode == "processes" and workers > 1:
+                yield from _in_processes(title, calls, workers)
+            else:
+                yield from _pool(1 if mode == "serial" else workers, "threading")(calls.values())
 
 
-def attempt(number: int, task: Task, cache: Cache) -> Outcome:
+def attempt(title: str, number: int, task: Task, cache: Cache, mode: Mode) -> Outcome:
     """Run a task, and return its error rather than raise it, so that the other tasks go on."""
+    token = enclosing.set(mode)
     try:
         return number, task(cache)
+    except MemoryError:
+        return number, InputError(f"{title}: task {number + 1} ran out of memory. {SMALLER}")
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return number, InputError(
+                f"{title}: the disk is full ({error}). Free some space, or set compute.cache to another "
+                "folder, and run again. Finished work is kept."
+            )
+        if not isinstance(error, InputError):  # a traceback does not survive the trip between processes
+            error.add_note(f"In task {number + 1} of {title!r}:\n{traceback.format_exc()}")
+        traceback.clear_frames(error.__traceback__)
         return number, error
+    finally:
+        enclosing.reset(token)
+
+
+def _in_processes(title: str, calls: dict[int, object], workers: int) -> Iterator[Outcome]:
+    """Run calls in worker processes.
+
+    One killed worker takes the pool down. The usual cause is a lack of memory, so the rest then run one at
+    a time, which also shows which task is to blame.
+    """
+    left = dict(calls)
+    with suppress(BrokenProcessPool):
+        for number, outcome in _pool(workers, "loky")(calls.values()):
+            del left[number]
+            yield number, outcome
+    for number, call in left.items():
+        try:
+            yield from _pool(workers, "loky")([call])
+        except BrokenProcessPool as error:
+            killed = InputError(f"{title}: task {number + 1} was killed, probably for memory. {SMALLER}")
+            killed.__cause__ = error
+            yield number, killed
+
+
+def _pool(workers: int, backend: str) -> joblib.Parallel:
+    limit = {"inner_max_num_threads": 1} if backend == "loky" else {}
+    with joblib.parallel_config(backend, **limit):
+        # Large arrays reach processes as one mapped file; copy-on-write keeps them writable.
+        return joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, mmap_mode="c")
+
+
+@cache
+def _warn_uncached(folder: Path, reason: str) -> None:
+    console.print(
+        f"Could not write to the cache {folder}: {reason}. The run goes on, but this work would have to be "
+        "redone after an interruption. Free some space, or set compute.cache to another folder."
+    )
