@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from harness import Row, measure
 from nilearn.glm.first_level import FirstLevelModel, make_first_level_design_matrix, run_glm
+from nilearn.maskers import NiftiMasker
 from scipy.signal import lfilter
 
 from actdecode.fmri import glm
@@ -97,9 +98,8 @@ def _their_files(folder):
     betas = []
     for events in sorted(folder.glob("sub-1/func/*_events.tsv")):
         stem = str(events).removesuffix("_events.tsv")
-        model = FirstLevelModel(
-            mask_img=f"{stem}_desc-brain_mask.nii.gz", noise_model="ar2", smoothing_fwhm=4, random_state=0
-        )
+        masker = NiftiMasker(f"{stem}_desc-brain_mask.nii.gz", smoothing_fwhm=4).fit()
+        model = FirstLevelModel(mask_img=masker, noise_model="ar2", random_state=0)
         model.fit(f"{stem}_bold.nii.gz", design_matrices=_their_design(pd.read_csv(events, sep="\t")))
         # Taken straight from the fit, since 60 calls of compute_contrast would only slow the peer down.
         values = np.empty((BETAS, len(model.labels_[0])))

@@ -11,7 +11,7 @@ from actdecode.fmri import glm
 from actdecode.fmri.bids.masks import head
 from actdecode.fmri.bids.runs import Run
 from actdecode.fmri.bids.settings import BidsSettings
-from actdecode.fmri.formats import open_image
+from actdecode.fmri.formats import Image, open_image
 from actdecode.fmri.images import masked, read_mask, resample_mask
 from actdecode.store.digest import digest
 from actdecode.store.memory import require_memory
@@ -80,18 +80,21 @@ def build_design(run: Run, settings: BidsSettings) -> glm.Design:
     return design
 
 
+def voxels_to_read(run: Run, image: Image, mask: Space | None) -> Array:
+    """Return the columns in fMRIPrep's brain mask. Without one, those of the head and of the user's mask."""
+    if run.brain is not None:
+        return masked(image, read_mask(run.brain))[0]
+    if image.space.kind != "nifti":
+        return np.arange(len(image.space))
+    if mask is None:
+        return head(image)
+    return np.union1d(head(image), np.flatnonzero(resample_mask(mask, image.space)))
+
+
 def _load(run: Run, mask: Space | None) -> tuple[Array, Space, tuple[int, int]]:
     """Return (voxels, volumes) series, their space, and how many voxels were not finite and were constant."""
     image = open_image(run.bold)
-    if run.brain is not None:
-        columns = masked(image, read_mask(run.brain))[0]
-    elif image.space.kind == "nifti":
-        columns = head(image)
-        if mask is not None:
-            chosen = resample_mask(mask, replace(image.space, name=run.grid.name))
-            columns = np.union1d(columns, np.flatnonzero(chosen))
-    else:
-        columns = np.arange(len(image.space))
+    columns = voxels_to_read(run, image, mask)
     require_memory(
         COPIES * 4 * image.rows * len(columns), f"Fitting {image}", "Resample the runs to larger voxels."
     )

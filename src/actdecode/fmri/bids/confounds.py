@@ -1,14 +1,15 @@
 """The confounds of a run, as fMRIPrep writes them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import filter as matching
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from actdecode.data import Array, InputError, suggest
 from actdecode.fmri.bids.events import fold
+from actdecode.store.digest import digest
 from actdecode.store.tables import numbers, read_table
 
 MOTION = tuple(f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz")
@@ -17,26 +18,31 @@ DEFAULT = (*MOTION, "non_steady_state_outlier*")
 
 @dataclass(frozen=True, eq=False)
 class Confounds:
-    """(volumes, columns) values, and whether they bring a high-pass filter of their own."""
+    """(volumes, columns) values, whether they hold a high-pass filter, and absent default columns."""
 
     values: Array
-    filtered: bool = False
+    filtered: bool
+    absent: list[str]
 
 
-def read_confounds(path: Path, volumes: int, patterns: Sequence[str] | None) -> Confounds:
+def read_confounds(path: Path, volumes: int, patterns: tuple[str, ...] | None) -> Confounds:
     """Read the columns that match some patterns, by default head motion and non-steady-state volumes."""
-    patterns = DEFAULT if patterns is None else [fold(pattern) for pattern in patterns]
+    return _read(path, digest(path), volumes, patterns)
+
+
+@lru_cache(4096)
+def _read(path: Path, content: str, volumes: int, patterns: tuple[str, ...] | None) -> Confounds:
+    """A study is planned and then read, and these tables have hundreds of columns: parse each once."""
     table = read_table(path, [])
     columns = table.columns.tolist()
-    names = []
-    for pattern in patterns:
-        # Only some runs have outliers.
-        if not (found := matching(columns, pattern)) and "outlier" not in pattern:
-            raise InputError(
-                f"{path} has no column {pattern!r}. Name the columns to use as 'confounds' under "
-                f"[responses], or write confounds = [] for none. {suggest(pattern, columns)}"
-            )
-        names += found
+    found = {pattern: matching(columns, fold(pattern)) for pattern in patterns or DEFAULT}
+    # Only some runs have outliers.
+    absent = [pattern for pattern in found if not found[pattern] and "outlier" not in pattern]
+    if absent and patterns:
+        raise InputError(
+            f"{path} has no column {absent[0]!r}, which 'confounds' asks for. {suggest(absent[0], columns)}"
+        )
+    names = [name for matches in found.values() for name in matches]
     # CompCor was computed on data from which these cosines had been removed, so it is valid only with them.
     if matching(names, "*comp_cor*"):
         names += matching(columns, "cosine*")
@@ -53,4 +59,4 @@ def read_confounds(path: Path, volumes: int, patterns: Sequence[str] | None) -> 
             f"{path}, line {table.index[row + 1]} (row {row + 2}): {names[column]!r} has no value. Only the "
             "first row may be n/a. Fill it in, or leave the column out of 'confounds'."
         )
-    return Confounds(values, bool(matching(names, "cosine*")))
+    return Confounds(values, bool(matching(names, "cosine*")), absent)

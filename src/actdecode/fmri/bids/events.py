@@ -1,6 +1,7 @@
 """An events table, turned into the conditions of a run."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -139,9 +140,9 @@ def fold(name: str) -> str:
     >>> fold("Button press") == fold("button_press")
     True
     """
-    return "_".join(name.casefold().split())
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
 
 
 def _label(cell: str) -> str:
     """A column of whole numbers with one blank is often saved as 1.0, 2.0, and so on."""
-    return "" if cell.casefold() in UNNAMED else re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(cell.split()))
+    return "" if cell.casefold() in UNNAMED else re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)

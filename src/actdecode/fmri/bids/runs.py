@@ -16,7 +16,7 @@ from actdecode.fmri.bids.masks import grey_file
 from actdecode.fmri.bids.scans import GRID, OWN_SPACES, Scan, choose, run_labels
 from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.formats import open_image
-from actdecode.fmri.images import difference, same_grid
+from actdecode.fmri.images import difference, read_mask, resample_mask, same_grid
 
 SPARE_VOLUMES = 5
 """The fewest degrees of freedom to estimate the noise from."""
@@ -89,7 +89,7 @@ def survey(settings: BidsSettings) -> tuple[list[Run], list[str]]:
             conditions(path, tables[path], times, settings),
             _confounds(layout, scan, volumes, settings),
             _brain_mask(layout, scan, grid),
-            grey_file(layout, scan) if settings.mask == "grey" else None,
+            grey_file(layout, scan) if settings.mask == "grey" and scan.kind == "nifti" else None,
         )
         _check_size(run, settings)
         runs.append(run)
@@ -99,6 +99,9 @@ def survey(settings: BidsSettings) -> tuple[list[Run], list[str]]:
             findings.append(
                 ("Runs with no confounds file are fitted without confounds: {}.", run.bold[0].name)
             )
+        if run.confounds and run.confounds.absent:
+            sentence = f"Confounds files lack {listing(run.confounds.absent)}, and are used without: {{}}."
+            findings.append((sentence, run.bold[0].name))
     _check_grids(runs, settings)
     notes += _space_notes(scans, runs, settings)
     return runs, [*dict.fromkeys(notes), *summarise(findings + _missing(runs))]
@@ -113,7 +116,7 @@ def summarise(findings: Iterable[Finding]) -> list[str]:
 
 
 def _respell(tables: list[pd.DataFrame]) -> list[Finding]:
-    """Give actions that differ only in case or spacing their most common spelling, in place."""
+    """Give actions that are only typed differently their most common spelling, in place."""
     counts = Counter(action for table in tables for action in table["action"].tolist())
     usual: dict[str, str] = {}
     for action, _ in counts.most_common():
@@ -122,8 +125,7 @@ def _respell(tables: list[pd.DataFrame]) -> list[Finding]:
     for table in tables if changes else ():
         table["action"] = table["action"].replace(changes)
     return [
-        ("Actions that differ only in case or spacing are joined: {}.", f"{a} = {changes[a]}")
-        for a in changes
+        ("Actions that are only typed differently are joined: {}.", f"{a} = {changes[a]}") for a in changes
     ]
 
 
@@ -182,13 +184,24 @@ def _check_grids(runs: list[Run], settings: BidsSettings) -> None:
                 "job), or choose some of them with 'entities'."
             )
     if isinstance(settings.mask, Path):
-        mask = open_image([settings.mask]).space
+        mask = read_mask(settings.mask)
         for run in firsts.values():
-            if mask.kind == "nifti" == run.grid.kind and not (settings.resample or same_grid(mask, run.grid)):
-                raise InputError(
-                    f"{settings.mask} is not on the grid of {run.bold[0].name}: "
-                    f"{_difference(mask, run.grid)}. If both are in one space, write resample = true."
-                )
+            _check_mask(mask, run, settings)
+
+
+def _check_mask(mask: Space, run: Run, settings: BidsSettings) -> None:
+    if mask.kind == "nifti" == run.grid.kind:
+        if same_grid(mask, run.grid):
+            return
+        if not settings.resample:
+            raise InputError(
+                f"{settings.mask} is not on the grid of {run.bold[0].name}: {_difference(mask, run.grid)}. "
+                "If both are in one space, write resample = true under [responses]."
+            )
+    try:
+        resample_mask(mask, run.grid)
+    except InputError as error:
+        raise InputError(f"{settings.mask}: {error}") from error
 
 
 def _difference(one: Space, other: Space) -> str:

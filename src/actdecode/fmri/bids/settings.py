@@ -1,11 +1,12 @@
 """What a study can say about a BIDS folder and its GLM."""
 
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from actdecode.fmri.glm import Hrf, Scaling
-from actdecode.store.settings import Existing, Settings
+from actdecode.store.settings import Existing, Settings, resolve
 
 T = TypeVar("T")
 Several = Annotated[
@@ -14,6 +15,14 @@ Several = Annotated[
 """A list, or one value that stands for a list of one."""
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text, which may be typed as a whole number."""
+
+
+def _mask(value: object, info: ValidationInfo) -> str | Path:
+    if value in ("brain", "grey", "gray"):
+        return "brain" if value == "brain" else "grey"
+    if not (path := resolve((info.context or {}).get("folder", Path()), str(value))).is_file():
+        raise ValueError(f'there is no file {path}. Write "brain", "grey" or the path of a mask')
+    return path
 
 
 class BidsSettings(Settings):
@@ -33,7 +42,7 @@ class BidsSettings(Settings):
     """Other parts that the names of the runs must have, as in `{ses = ["1", "2"], res = "2"}`."""
     template: str | None = None
     """The template that runs with no `space-` in their names were normalised to, so they can be pooled."""
-    mask: Annotated[Literal["brain", "grey"] | Existing, Field(union_mode="left_to_right")] = "brain"
+    mask: Annotated[Literal["brain", "grey"] | Path, PlainValidator(_mask)] = "brain"
     """`brain` (fMRIPrep's mask, else a computed one), `grey` (fMRIPrep's grey matter), or a mask file."""
     resample: bool = False
     """Whether a mask file on another grid is resampled to the runs. Otherwise it is refused."""
@@ -64,4 +73,4 @@ class BidsSettings(Settings):
     max_inflation: float = Field(10.0, ge=1)
     """Contrasts between stimuli whose variance is inflated more than this are damped. 1e9 damps none."""
     scaling: Scaling = "zscore"
-    """The unit of betas: a voxel's SD in the run (`zscore`), `percent` of its mean, or the data's (`none`)."""
+    """The unit of betas: a voxel's SD in the run (`zscore`), `percent` of its mean, or raw (`none`)."""

@@ -17,13 +17,11 @@ from actdecode.fmri.bids.masks import grey_matter
 from actdecode.fmri.bids.runs import Run, events_file, select, survey
 from actdecode.fmri.bids.scans import tasks_with_events
 from actdecode.fmri.bids.settings import BidsSettings
+from actdecode.fmri.formats import open_image
 from actdecode.fmri.images import read_mask, resample_mask
 from actdecode.store.digest import digest
 from actdecode.store.memory import require_memory
 from actdecode.store.runner import Runner
-
-BRAIN_SHARE = 0.5
-"""At most about this much of a grid is brain."""
 
 
 class Bids(BidsSettings):
@@ -33,10 +31,6 @@ class Bids(BidsSettings):
         """Check every table and header, and return the samples that `read` will give, with no voxels."""
         runs, notes = survey(self)
         grids = [runs[0].grid if run.grid.matches(runs[0].grid) else run.grid for run in runs]
-        if isinstance(self.mask, Path):
-            mask = read_mask(self.mask)
-            for grid in {run.subject: run.grid for run in runs}.values():
-                resample_mask(mask, grid)
         parts = samples.label(runs, [np.empty((len(run.conditions.stimulus), 0)) for run in runs], grids)
         table, _, remarks = samples.merge(
             pd.concat([part.samples for part in parts], ignore_index=True), self.betas
@@ -48,22 +42,23 @@ class Bids(BidsSettings):
     def read(self, runner: Runner) -> Responses:
         """Fit every run that is not in the runner's cache, and return the betas with the data checks."""
         runs, notes = survey(self)
-        contents = [digest(run.bold) for run in runs]
-        notes += checks.copies(runs, contents)
         masks = self._masks(runs, runner)
-        tasks = [betas.task(*work, self) for work in zip(runs, contents, masks, strict=True)]
-
-        # One run shows how much memory all of them will take, before the long work starts.
-        fits = runner.run("Fitting the first run", tasks[:1])
-        rows, voxels = sum(len(run.conditions.stimulus) for run in runs), fits[0]["betas"].shape[1]
+        # The first run shows how much memory all of them will take, before the long work starts.
+        image = open_image(runs[0].bold)
+        read = betas.voxels_to_read(runs[0], image, masks[0])
+        voxels = len(read) if masks[0] is None else resample_mask(masks[0], image.space[read]).sum()
+        rows = sum(len(run.conditions.stimulus) for run in runs)
         require_memory(
             2 * 4 * rows * voxels,
             f"Holding {rows:,} betas of {voxels:,} voxels",
             "Give a smaller 'mask' under [responses], or fewer 'subjects'.",
         )
-        largest = max(len(run.times) * max(np.prod(run.grid.shape) * BRAIN_SHARE, voxels) for run in runs)
-        fits += runner.run("Fitting runs", tasks[1:], memory=betas.COPIES * 4 * largest)
 
+        contents = [digest(run.bold) for run in runs]
+        notes += checks.copies(runs, contents)
+        tasks = [betas.task(*work, self) for work in zip(runs, contents, masks, strict=True)]
+        memory = betas.COPIES * 4 * len(read) * max(len(run.times) for run in runs)
+        fits = runner.run("Fitting runs", tasks, memory=memory)
         spaces = [Space.from_arrays(unnest("space", fit)) for fit in fits]
         per_run = Responses.concat(samples.label(runs, [fit.pop("betas") for fit in fits], spaces))
         responses = samples.combine(per_run, fits, self)
@@ -82,8 +77,10 @@ class Bids(BidsSettings):
 
     def _masks(self, runs: Sequence[Run], runner: Runner) -> list[Space | None]:
         """Return the mask that the settings ask for in each run, besides its brain mask."""
-        if self.mask != "grey":
-            return [read_mask(self.mask) if isinstance(self.mask, Path) else None] * len(runs)
+        if runs[0].grey is None:
+            return [replace(read_mask(self.mask), name="") if isinstance(self.mask, Path) else None] * len(
+                runs
+            )
         made: dict[tuple[Path, ...], Space] = {}
         masks: list[Space | None] = []
         for run in runs:

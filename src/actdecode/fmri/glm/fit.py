@@ -10,7 +10,7 @@ from actdecode.fmri.glm.design import Design, basis
 
 Scaling = Literal["zscore", "percent", "none"]
 
-AR_STEP = 0.04
+AR_STEP = 0.06
 """Voxels whose AR coefficients round to the same multiples of this share one whitened design."""
 BLOCK = 1024
 """Voxels at a time: few enough to stay in the CPU's cache."""

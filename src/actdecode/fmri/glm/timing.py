@@ -14,8 +14,8 @@ TOP = 0.03
 """The share of the voxels that are taken to respond."""
 NATURAL = 2.5
 """Seconds of lag that people, regions and the order of slices account for."""
-LEAST_SPREAD = 0.3
-"""About how much a curve varies on noise. It stands in for the spread over runs when they are few."""
+LEAST_SPREAD = 0.9
+"""About how much a curve varies on noise that voxels share. Few runs say too little of their own spread."""
 EVIDENCE = 4.0
 
 
