@@ -3,6 +3,7 @@
 from actdecode.data.arrays import Array, Arrays
 from actdecode.data.errors import InputError, listing, suggest
 from actdecode.data.features import Features, Readout
+from actdecode.data.predictions import Predictions
 from actdecode.data.responses import Responses
 from actdecode.data.space import Space
 
@@ -11,6 +12,7 @@ __all__ = [
     "Arrays",
     "Features",
     "InputError",
+    "Predictions",
     "Readout",
     "Responses",
     "Space",

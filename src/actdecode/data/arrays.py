@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -17,3 +19,15 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
     """Take back the bundle that `nest` put under a prefix."""
     start = f"{prefix}/"
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+def from_table(table: pd.DataFrame) -> Arrays:
+    """Return a table of numbers and text as a bundle, which also records the order of its columns."""
+    numeric = table.select_dtypes(["number", "bool"]).columns
+    columns = {name: np.array(table[name].tolist(), None if name in numeric else str) for name in table}
+    return columns | {".columns": np.array(list(table), str)}
+
+
+def to_table(arrays: Arrays) -> pd.DataFrame:
+    """Undo `from_table`."""
+    return pd.DataFrame({name: arrays[name] for name in arrays[".columns"].tolist()})

@@ -37,20 +37,28 @@ class Readout:
 
     def select(self, classes: Mapping[str, str]) -> Self:
         """Keep one output per action, named after the action. `classes` gives each action's class."""
-        rows = {_plain(name): row for row, name in enumerate(self.classes)}
-        for action, name in classes.items():
-            if _plain(name) not in rows:
+        keep = self.rows(list(classes.values()))
+        for (action, name), row in zip(classes.items(), keep, strict=True):
+            if row < 0:
                 raise InputError(
                     f"The action {action!r} needs the network's readout, which has no class {name!r}. "
                     f"{suggest(name, self.classes, cutoff=0)} Name the class in a 'kinetics' column of the "
                     "stimulus table, or give the action's stimuli the role 'calibration'."
                 )
-        keep = [rows[_plain(name)] for name in classes.values()]
         return replace(self, classes=tuple(classes), weight=self.weight[keep], bias=self.bias[keep])
 
-    def knows(self, name: str) -> bool:
-        """Say whether a class has this name, letter case and underscores aside."""
-        return _plain(name) in map(_plain, self.classes)
+    def rows(self, names: Sequence[str] | Array) -> Array:
+        """Return the output that has each name, letter case and underscores aside, or -1."""
+        rows = {_plain(name): row for row, name in enumerate(self.classes)}
+        return np.array([rows.get(_plain(name), -1) for name in names], int)
+
+    def extended(self, other: "Readout") -> Self:
+        """Add another readout's classes, in place of any that have the same names or the same weights."""
+        taken = {row.tobytes() for row in other.weight}
+        keep = (other.rows(self.classes) < 0) & [row.tobytes() not in taken for row in self.weight]
+        classes = (*np.array(self.classes)[keep].tolist(), *other.classes)
+        weight, bias = np.r_[self.weight[keep], other.weight], np.r_[self.bias[keep], other.bias]
+        return replace(self, classes=classes, weight=weight, bias=bias)
 
     def to_arrays(self) -> Arrays:
         """Return the readout as plain arrays, for files and caches."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data.arrays import Array, Arrays, nest, unnest
-from actdecode.data.errors import InputError
+from actdecode.data.errors import InputError, listing
 from actdecode.data.space import Space
 
 LABELS = ("subject", "stimulus", "action", "run", "set", "role", "source")
@@ -107,7 +107,26 @@ class Responses:
 
     def label(self, name: str) -> Array:
         """Return one column of `samples` as a (samples,) array of text."""
-        return self.samples[name].to_numpy(str)
+        return np.array(self.samples[name].tolist(), str)
+
+    def require_labels(self) -> None:
+        """Refuse responses that cannot be learnt from."""
+        for name in ("stimulus", "action"):
+            if (self.samples[name] == "").any():
+                raise InputError(
+                    f"Some responses have no {name}. Give each one, as Responses.of(..., {name}=...)."
+                )
+        actions = self.samples.groupby("stimulus")["action"].unique()
+        if len(mixed := actions[actions.map(len) > 1]):
+            raise InputError(
+                f"The stimulus {mixed.index[0]!r} has the actions {listing(mixed.iloc[0])}. Give it only one."
+            )
+        if self.samples["action"].nunique() < 2:
+            raise InputError("Decoding needs at least two actions, but the responses have only one.")
+        if not np.isfinite(self.values.sum()):
+            raise InputError(
+                "Some responses are not finite. Responses.concat([responses]) drops such voxels."
+            )
 
     @property
     def subjects(self) -> list[str]:

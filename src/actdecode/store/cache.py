@@ -1,7 +1,6 @@
 """A folder of finished work, keyed by content. It is always safe to delete."""
 
 import os
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,9 @@ import platformdirs
 
 from actdecode.data import Arrays
 from actdecode.store.atomic import replacing
+
+CONTENTS = ".contents"
+"""The entry that lists the others, so that a lost one is noticed."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,18 @@ class Cache:
             return None
         try:
             with (self.folder / f"{key}.npz").open("rb") as file:
-                return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+                arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            return arrays if arrays.pop(CONTENTS).tolist() == list(arrays) else None
+        except MemoryError:
+            raise
+        except Exception:  # damage to a zip file's directory surfaces as any of a dozen errors
             return None
 
     def put(self, key: str, arrays: Arrays) -> None:
         """Store a bundle whole, so that readers and other writers never meet half of one."""
         if self.folder is not None:
             with replacing(self.folder / f"{key}.npz") as draft:
-                np.savez(draft, allow_pickle=False, **arrays)
+                np.savez(draft, allow_pickle=False, **arrays, **{CONTENTS: np.array(list(arrays), str)})
 
     def through(self, key: str, work: Callable[[], Arrays]) -> Arrays:
         """Return what is stored under a key, doing and storing the work first if need be."""

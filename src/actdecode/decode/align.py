@@ -1,0 +1,119 @@
+"""Functional alignment: mapping one person's responses onto the group's, from videos that both saw."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, InputError, Responses, Space
+from actdecode.decode.patches import cover
+from actdecode.decode.scale import Scaler
+
+FEWEST_VIDEOS = 4
+PATCH_SIZE = 600
+RIDGE = 0.2
+"""As a share of the calibration responses' mean squared length in a patch."""
+ANATOMY = 0.6
+"""How much of a voxel's own response is carried over, where the person is in the group's space."""
+INTERCEPT = 100.0
+"""A constant in each kernel, relative to its diagonal, that leaves the intercept all but free."""
+SHARED_DIMENSIONS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Kernel ridge regressions from patches of a person's voxels to the group's.
+
+    Attributes
+    ----------
+    source : (videos, voxels)
+        The person's calibration responses.
+    inward, window : (patches, size)
+        Each patch's columns of the person's space, and their weights, which fall off from its centre.
+    outward : (patches, size)
+        Its columns of the group's space.
+    duals : (patches, videos, size)
+        Its dual coefficients, weighted so that overlapping patches add up to their weighted mean.
+    offset : (group's voxels,)
+    carried : ()
+        The share of the response that goes straight through; 0 between different spaces.
+    """
+
+    source: Array
+    inward: Array
+    window: Array
+    outward: Array
+    duals: Array
+    offset: Array
+    carried: Array
+
+    @classmethod
+    def fit(cls, source: Array, target: Array, space: Space | None) -> tuple[Self, Array]:
+        """Return the map between two (videos, voxels) arrays, and each video's image under a fit without it.
+
+        With a `space` that both share, each patch maps to itself and corrects what anatomy gives (local
+        ridge). With none, all of one side's voxels map to all of the other's.
+        """
+        if space is None:
+            inward, outward = np.arange(source.shape[1])[None], np.arange(target.shape[1])[None]
+            window, share, carried = np.ones(inward.shape, np.float32), np.ones(outward.shape), 0.0
+        else:
+            inward, distance = cover(space, PATCH_SIZE)
+            outward, window, carried = inward, np.exp(-2 * np.square(distance, dtype=np.float32)), ANATOMY
+            share = window / np.bincount(inward.ravel(), window.ravel())[inward]
+        wanted = target - carried * source if carried else target
+        duals = np.empty((len(inward), len(source), outward.shape[1]), np.float32)
+        offset, held_out = np.zeros(target.shape[1], np.float32), target.copy()
+        typical = np.square(source).mean() * window.sum(axis=1).mean() or 1
+        for patch, (ins, outs) in enumerate(zip(inward, outward, strict=True)):
+            kernel = ((source[:, ins] * window[patch]) @ source[:, ins].T).astype(float)
+            power = (np.trace(kernel) / len(kernel) + typical) / 2
+            inverse = np.linalg.inv(kernel + power * (INTERCEPT + RIDGE * np.eye(len(kernel))))
+            duals[patch] = dual = inverse @ wanted[:, outs] * share[patch]
+            offset[outs] += power * INTERCEPT * dual.sum(axis=0)
+            held_out[:, outs] -= dual / np.diag(inverse)[:, None]
+        return cls(source, inward, window, outward, duals, offset, np.array(carried, np.float32)), held_out
+
+    def __call__(self, rows: Array) -> Array:
+        """Return (samples, group's voxels) for the person's scaled (samples, voxels)."""
+        mapped = np.tile(self.offset, (len(rows), 1))
+        if self.carried:
+            mapped += self.carried * rows
+        for ins, window, outs, dual in zip(self.inward, self.window, self.outward, self.duals, strict=True):
+            mapped[:, outs] += (rows[:, ins] * window) @ self.source[:, ins].T @ dual
+        return mapped
+
+
+def by_video(rows: Array, stimuli: Array) -> tuple[Array, Array, Array]:
+    """Return the distinct stimuli, each row's place among them, and their (stimuli, voxels) mean rows."""
+    videos, codes = np.unique(stimuli, return_inverse=True)
+    return videos, codes, pd.DataFrame(rows, copy=False).groupby(codes).mean().to_numpy(np.float32)
+
+
+def share_space(responses: Responses) -> Responses:
+    """Move subjects who each have their own voxels into one space: the main axes of how videos differ.
+
+    A response is mapped by an alignment that never saw its video, as a new person's responses will be.
+    """
+    videos = np.unique(responses.label("stimulus"))
+    likeness, pairs, people = np.zeros((len(videos),) * 2), np.zeros((len(videos),) * 2), []
+    for subject in responses.subjects:
+        own = responses.subject(subject)
+        seen, _, means = by_video(Scaler.fit(own.values)(own.values), own.label("stimulus"))
+        if len(seen) < FEWEST_VIDEOS:
+            raise InputError(
+                f"Alignment needs {FEWEST_VIDEOS} or more videos, but {subject!r} saw {len(seen)}."
+            )
+        places, kernel = np.searchsorted(videos, seen), means @ means.T
+        likeness[np.ix_(places, places)] += kernel * len(kernel) / (np.trace(kernel) or 1)
+        pairs[np.ix_(places, places)] += 1
+        people.append((own.samples, places, means))
+    power, axes = np.linalg.eigh(likeness / np.maximum(pairs, 1))
+    signal = np.maximum(power - np.quantile(power, 0.1), 0)  # the weakest axes show the noise's level
+    shared = (axes * np.sqrt(signal))[:, -SHARED_DIMENSIONS:].astype(np.float32)
+    values = np.vstack([Alignment.fit(means, shared[places], None)[1] for _, places, means in people])
+    labels = pd.concat(
+        [samples.drop_duplicates("stimulus").sort_values("stimulus") for samples, _, _ in people]
+    )
+    return Responses.of(values, Space.bare(shared.shape[1]), **labels.assign(run="").to_dict("series"))

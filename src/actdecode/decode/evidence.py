@@ -1,0 +1,71 @@
+"""From a model's scores to calibrated probabilities."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from actdecode.data import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Scores for ways of seeing each action, such as each of its videos.
+
+    Attributes
+    ----------
+    scores : (samples, ways)
+    action : (ways,) int
+        Each way's action, in rising order. Every action has at least one.
+    """
+
+    scores: Array
+    action: Array
+
+    @classmethod
+    def direct(cls, scores: Array) -> Self:
+        """Take (samples, actions) scores as they are."""
+        return cls(scores, np.arange(scores.shape[1]))
+
+    def log_probabilities(self, sharpness: float) -> Array:
+        """Return (samples, actions). Actions are equally likely beforehand, however many ways they have."""
+        logits = sharpness * self.scores.astype(float)
+        ways = np.bincount(self.action)
+        if len(ways) < len(self.action):
+            starts = np.cumsum(ways) - ways
+            best = np.maximum.reduceat(logits, starts, axis=1)
+            logits = best + np.log(
+                np.add.reduceat(np.exp(logits - best[:, self.action]), starts, axis=1) / ways
+            )
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+def fit_sharpness(trials: list[tuple[Evidence, Array]]) -> tuple[float, float]:
+    """Return the sharpness that best fits held-out evidence and its true actions, and its log loss.
+
+    As in Platt scaling, the truth is given a doubt of one in the number of samples, so that a few samples
+    that are all right do not buy certainty.
+    """
+    samples = sum(len(truth) for _, truth in trials)
+    doubt = 1 / (samples + 2)
+
+    def loss(sharpness: float) -> float:
+        total = 0.0
+        for evidence, truth in trials:
+            logs = evidence.log_probabilities(sharpness)
+            total -= (1 - doubt) * logs[np.arange(len(truth)), truth].sum() + doubt * logs.mean(axis=1).sum()
+        return total / samples
+
+    spread = float(np.mean([evidence.scores.std(axis=1).mean() for evidence, _ in trials])) or 1.0
+    powers, losses = np.log([0.02, 0.15, 0.5, 1.2, 3, 8, 25]), []
+    for power in powers:  # the loss has one dip: walk until it is passed
+        losses.append(loss(np.exp(power) / spread))
+        if len(losses) > 1 and losses[-1] >= losses[-2]:
+            break
+    best = int(np.argmin(losses))
+    if best in (0, len(losses) - 1):
+        return float(np.exp(powers[best]) / spread), losses[best]
+    curve = np.polyfit(powers[best - 1 : best + 2], losses[best - 1 : best + 2], 2)
+    sharpness = float(np.exp(-curve[1] / (2 * curve[0])) / spread)
+    return sharpness, loss(sharpness)

@@ -1,0 +1,56 @@
+"""Kernel priors over templates: what one video's response says about another's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from actdecode.data import Array, Readout
+
+STEPS = 15
+
+
+def krige(gram: Array, kernels: Sequence[Array], crosses: Sequence[Array]) -> Array:
+    """Return the (units, targets) mixtures of known templates that best predict some unknown ones.
+
+    Parameters
+    ----------
+    gram : (units, units)
+        The known templates' inner products.
+    kernels : each (units, units)
+        Ways in which templates may be alike. They are weighted by maximum likelihood, beside a part that is
+        each template's own. Kernels that the templates cannot tell apart get equal weights.
+    crosses : each (units, targets)
+        The same kernels, between the known templates and the unknown.
+    """
+    stack = np.array([np.eye(len(gram)), *kernels])
+    gram = gram * len(gram) / (np.trace(gram) or 1) + 1e-3 * stack[0]
+    weights = np.full(len(stack), 1 / len(stack))
+    for _ in range(STEPS):  # a majorise-minimise update, which keeps the weights positive
+        precision = np.linalg.inv(np.tensordot(weights, stack, 1))
+        explained, expected = (
+            np.tensordot(stack, precision @ gram @ precision),
+            np.tensordot(stack, precision),
+        )
+        weights *= np.sqrt(np.maximum(explained, 0) / np.maximum(expected, 1e-12))
+    return np.linalg.solve(np.tensordot(weights, stack, 1), np.tensordot(weights[1:], np.array(crosses), 1))
+
+
+def directions(rows: Array, reference: Array) -> Array:
+    """Standardise features as some reference rows are, and give each row the length 1."""
+    spread = reference.std(axis=0)
+    return unit_rows((rows - reference.mean(axis=0)) / (spread + 0.1 * spread.mean() + 1e-12))
+
+
+def meanings(actions: Sequence[str] | Array, readout: Readout, known: Sequence[str] | Array) -> Array:
+    """Return (actions, units) directions of the readout's rows, from the centre of the `known` actions'.
+
+    An action that the readout lacks gets zeros, which makes it like no other.
+    """
+    rows, centre = readout.rows(actions), readout.rows(np.unique(known))
+    origin = readout.weight[centre[centre >= 0]].mean(axis=0) if (centre >= 0).any() else 0
+    return unit_rows(readout.weight[rows] - origin) * (rows >= 0)[:, None]
+
+
+def unit_rows(rows: Array) -> Array:
+    """Give each row the length 1, unless it is all zeros."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

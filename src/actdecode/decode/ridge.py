@@ -1,0 +1,85 @@
+"""Ridge regression in sample space, with its penalty tuned on held-out blocks in closed form."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from actdecode.data import Array, Arrays
+from actdecode.store.settings import Settings
+
+PENALTIES = np.logspace(-2, 2, 7)
+"""As multiples of the samples' mean squared length."""
+
+
+class Ridge(Settings):
+    """Linear regression with an intercept and a penalty on the squared weights."""
+
+    kind: Literal["ridge"] = "ridge"
+    """Selects this model."""
+    alpha: PositiveFloat | None = None
+    """The penalty. By default it is tuned by leaving out each training subject (or run) in turn."""
+
+    def fit(self, inputs: Array, targets: Array, blocks: Array) -> tuple[Arrays, Array]:
+        """Return the weights for `predict`, and each (samples, outputs) prediction made without its block."""
+        mean = inputs.mean(axis=0)
+        centred = inputs - mean
+        dual, intercept, held_out = RidgePath.of(centred @ centred.T, blocks, self.alpha).solve(targets)
+        weight = centred.T @ dual
+        return {"weight": weight, "bias": intercept - mean @ weight}, held_out
+
+    @staticmethod
+    def predict(weights: Arrays, inputs: Array) -> Array:
+        """Return (samples, outputs) for (samples, inputs)."""
+        return inputs @ weights["weight"] + weights["bias"]
+
+
+@dataclass(frozen=True, eq=False)
+class RidgePath:
+    """All of ridge regression that needs no targets, so that new labels cost only a few products.
+
+    Attributes
+    ----------
+    duals : (penalties, samples + 1, samples)
+        Maps from targets to the dual coefficients and, in the last row, the intercept.
+    errors : (penalties, samples, samples)
+        Maps from targets to each block's errors when it is left out of the fit.
+    """
+
+    duals: Array
+    errors: Array
+
+    @classmethod
+    def of(cls, kernel: Array, blocks: Array, alpha: float | None) -> Self:
+        """Prepare a (samples, samples) kernel. With one block, samples are left out one at a time."""
+        from scipy.linalg import lapack
+
+        n, power = len(kernel), float(np.trace(kernel)) / len(kernel) or 1.0
+        penalties = PENALTIES * power if alpha is None else [max(alpha, 1e-6 * power)]
+        groups = [np.flatnonzero(blocks == block) for block in np.unique(blocks)] if blocks.any() else []
+        duals = np.empty((len(penalties), n + 1, n), np.float32)
+        errors = np.empty((len(penalties), n, n), np.float32)
+        for dual, error, penalty in zip(duals, errors, penalties, strict=True):
+            # A constant in the kernel changes nothing once the intercept is free, and keeps it well conditioned.
+            shrunk = kernel.astype(float) + power / n
+            shrunk.flat[:: n + 1] += penalty
+            lower = lapack.dpotri(lapack.dpotrf(shrunk.T, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[
+                0
+            ]
+            inverse = lower + np.tril(lower, -1).T
+            total = inverse.sum(axis=0)
+            dual[-1] = total / total.sum()
+            dual[:-1] = inverse - np.outer(total, total / total.sum())
+            if not groups:
+                error[:] = dual[:-1] / np.diag(dual)[:, None]
+            for rows in groups:
+                error[rows] = np.linalg.inv(dual[np.ix_(rows, rows)]) @ dual[rows]
+        return cls(duals, errors)
+
+    def solve(self, targets: Array) -> tuple[Array, Array, Array]:
+        """Return the dual coefficients, intercept and held-out predictions at the best penalty."""
+        errors = (self.errors.reshape(-1, len(targets)) @ targets).reshape(-1, *targets.shape)
+        best = np.einsum("pso,pso->p", errors, errors).argmin()
+        solution = self.duals[best] @ targets
+        return solution[:-1], solution[-1], targets - errors[best]

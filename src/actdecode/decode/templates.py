@@ -1,0 +1,140 @@
+"""The default model: denoised, noise-whitened templates, tuned on held-out training subjects."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from actdecode.data import Array, Readout
+from actdecode.decode.bank import Bank
+from actdecode.decode.evidence import Evidence, fit_sharpness
+from actdecode.decode.filters import PatchFilter, VoxelFilter
+from actdecode.decode.training import Training
+from actdecode.decode.whitening import Estimate
+from actdecode.store.settings import Settings
+
+RIDGES = (2.0, 0.4, 10.0)
+DOUBTS = (0.7, 0.1, 3.0)
+FILTERS = (PatchFilter, VoxelFilter)
+"""The first of each is what is used when the training data cannot be split."""
+
+UNTUNED_SHARPNESS = 4.0
+NOVEL_SHARPNESS = 0.75
+"""New videos' share of the sharpness, where no action has two training videos to measure it on."""
+
+
+class Templates(Settings):
+    """Compares a response with each video's template, in the metric of the noise. There is nothing to set."""
+
+    kind: Literal["templates"] = "templates"
+    """Selects this model."""
+
+    def fit(self, training: Training) -> Bank:
+        """Choose the filter, the shrinkage and the sharpness on inner folds, then fit on all the samples."""
+        kind, ridge, doubt, sharpness = _tune(training)
+        everything = Estimate.of(training, np.arange(len(training.responses)))
+        estimate, fitted = everything.filtered(kind, training.responses.space)
+        weights, gram = estimate.whiten(ridge)
+        bank = estimate.bank(np.ascontiguousarray(fitted.transposed(weights)), gram, doubt)
+        return replace(bank, layers=_unit_features(training, estimate), sharpness=sharpness)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """An inner fold, seen through one filter."""
+
+    training: Training
+    valid: Array
+    estimate: Estimate
+    filter: PatchFilter | VoxelFilter
+
+    @cached_property
+    def rows(self) -> Array:
+        return self.filter(self.training.rows(self.valid))
+
+    def strict_rows(self) -> Array:
+        return self.filter(self.training.group(self.training.responses.values[self.valid]))
+
+    def trial(self, bank: Bank, products: Array) -> tuple[Evidence, Array]:
+        actions = np.unique(bank.action)
+        truth = np.searchsorted(actions, self.training.action[self.valid])
+        return bank.weigh(products, actions.tolist(), None, novel=False), truth
+
+    def novel_trial(self, bank: Bank, products: Array, readout: Readout | None) -> tuple[Evidence, Array]:
+        """Drop one template of each action that has several, and score the samples that then have none."""
+        actions, first, count = np.unique(bank.action, return_index=True, return_counts=True)
+        keep = np.setdiff1d(np.arange(len(bank.action)), first[count > 1])
+        units = [self.estimate.members.get(stimulus, -1) for stimulus in self.training.stimulus[self.valid]]
+        novel = ~np.isin(units, keep)
+        rest = Bank(
+            bank.weights[keep],
+            bank.gram[np.ix_(keep, keep)],
+            bank.noise[keep],
+            bank.video[keep],
+            bank.action[keep],
+        )
+        truth = np.searchsorted(actions, self.training.action[self.valid][novel])
+        return rest.weigh(products[np.ix_(novel, keep)], actions.tolist(), readout, novel=True), truth
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """Some settings, with the inner folds' banks and how well they did."""
+
+    folds: list[_Fold]
+    ridge: float
+    doubt: float
+    banks: list[Bank]
+    sharpness: float
+    loss: float
+
+
+def _tune(training: Training) -> tuple[type[PatchFilter | VoxelFilter], float, float, Array]:
+    """Return the filter, ridge, doubt and sharpness with the least inner log loss, one setting at a time."""
+    space = training.responses.space
+    splits = [(Estimate.of(training, fit), valid) for fit, valid in training.inner_folds()]
+    if not splits:
+        return FILTERS[0], RIDGES[0], DOUBTS[0], UNTUNED_SHARPNESS * np.array([[1, NOVEL_SHARPNESS]] * 2)
+
+    def better(candidates: list[_Candidate]) -> _Candidate:
+        return min(candidates, key=lambda candidate: candidate.loss)
+
+    views = (
+        [_Fold(training, valid, *raw.filtered(kind, space)) for raw, valid in splits] for kind in FILTERS
+    )
+    best = better([candidate for folds in views for candidate in _try(folds, RIDGES[0], DOUBTS)])
+    best = better([best, *(c for ridge in RIDGES[1:] for c in _try(best.folds, ridge, (best.doubt,)))])
+    return type(best.folds[0].filter), best.ridge, best.doubt, _sharpness(best, training)
+
+
+def _try(folds: list[_Fold], ridge: float, doubts: tuple[float, ...]) -> list[_Candidate]:
+    whitened = [fold.estimate.whiten(ridge) for fold in folds]
+    products = [fold.rows @ weights.T for fold, (weights, _) in zip(folds, whitened, strict=True)]
+    candidates = []
+    for doubt in doubts:
+        banks = [fold.estimate.bank(*pair, doubt) for fold, pair in zip(folds, whitened, strict=True)]
+        trials = list(map(_Fold.trial, folds, banks, products))
+        candidates.append(_Candidate(folds, ridge, doubt, banks, *fit_sharpness(trials)))
+    return candidates
+
+
+def _sharpness(best: _Candidate, training: Training) -> Array:
+    """Return the (2, 2) sharpness, by [strict scaling, new videos]."""
+    readout = training.features.readout if training.features else None
+    pairs = list(zip(best.folds, best.banks, strict=True))
+    strict = fit_sharpness([fold.trial(bank, fold.strict_rows() @ bank.weights.T) for fold, bank in pairs])[0]
+    novel = [fold.novel_trial(bank, fold.rows @ bank.weights.T, readout) for fold, bank in pairs]
+    enough = sum(len(truth) for _, truth in novel) * 4 >= sum(len(fold.valid) for fold in best.folds)
+    share = fit_sharpness([t for t in novel if len(t[1])])[0] / best.sharpness if enough else NOVEL_SHARPNESS
+    return np.outer([best.sharpness, strict], [1, share])
+
+
+def _unit_features(training: Training, estimate: Estimate) -> dict[str, Array]:
+    """Return each layer's (units, features) means over the videos of each unit."""
+    if training.features is None:
+        return {}
+    member = np.arange(len(estimate.units))[:, None] == np.array(list(estimate.members.values()))
+    average = (member / member.sum(axis=1, keepdims=True)).astype(np.float32)
+    layers = training.features.take(list(estimate.members)).layers
+    return {name: average @ layers[name] for name in sorted(layers)}

@@ -1,0 +1,102 @@
+"""What a model is given to learn from, and how it may split that for tuning."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from actdecode.data import Array, Features, Responses
+from actdecode.decode.scale import Scaler
+
+INNER_FOLDS = 4
+ENOUGH_VALIDATION = 300
+"""Inner folds stop once they have held out this many samples, which is plenty for a few settings."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Training responses that are scaled as they are read, so that no scaled copy of them all is held.
+
+    Attributes
+    ----------
+    responses
+        As they came.
+    scalers
+        Each subject's own.
+    features
+        Those of the training stimuli, and no others.
+    """
+
+    responses: Responses
+    scalers: Mapping[str, Scaler]
+    features: Features | None
+
+    @cached_property
+    def group(self) -> Scaler:
+        """The scaler for a person who is not known."""
+        return Scaler.average(self.scalers.values())
+
+    @cached_property
+    def subject(self) -> Array:
+        """(samples,) text."""
+        return self.responses.label("subject")
+
+    @cached_property
+    def stimulus(self) -> Array:
+        """(samples,) text."""
+        return self.responses.label("stimulus")
+
+    @cached_property
+    def action(self) -> Array:
+        """(samples,) text."""
+        return self.responses.label("action")
+
+    @cached_property
+    def scored(self) -> Array:
+        """The positions of the samples that are not there only for calibration."""
+        return np.flatnonzero(self.responses.label("role") != "calibration")
+
+    @cached_property
+    def blocks(self) -> Array:
+        """(samples,) codes of what tuning holds out whole: subjects, or else one subject's runs or sets."""
+        for name in ("subject", "run", "set"):
+            codes = np.unique(self.responses.label(name), return_inverse=True)[1]
+            if codes.any():
+                break
+        return codes
+
+    def rows(self, which: Array) -> Array:
+        """Return the samples at some positions, each scaled as its subject."""
+        scaled = np.empty((len(which), self.responses.values.shape[1]), np.float32)
+        for own, rows in self._by_subject(which):
+            scaled[own] = rows
+        return scaled
+
+    def means(self, which: Array, codes: Array) -> Array:
+        """Return the (codes, voxels) means of the scaled samples at some positions, by their code."""
+        counts = np.bincount(codes).astype(np.float32)
+        total = np.zeros((len(counts), self.responses.values.shape[1]), np.float32)
+        for own, rows in self._by_subject(which):
+            for code, row in zip(codes[own], rows, strict=True):
+                total[code] += row
+        total /= counts[:, None]
+        return total
+
+    def inner_folds(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions to fit on and to validate on. There are none if there is only one block."""
+        held = 0
+        for fold in range(min(INNER_FOLDS, self.blocks.max() + 1) if self.blocks.any() else 0):
+            out = self.blocks % INNER_FOLDS == fold
+            valid = out & np.isin(self.action, self.action[~out])
+            if valid.any():
+                yield np.flatnonzero(~out), np.flatnonzero(valid)
+            held += valid.sum()
+            if held >= ENOUGH_VALIDATION:
+                return
+
+    def _by_subject(self, which: Array) -> Iterator[tuple[Array, Array]]:
+        subjects = self.subject[which]
+        for subject in np.unique(subjects):
+            own = subjects == subject
+            yield own, self.scalers[subject](self.responses.values[which[own]])

@@ -1,0 +1,98 @@
+"""Templates and the noise around them, measured on some training samples."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, Space
+from actdecode.decode.bank import Bank
+from actdecode.decode.filters import PatchFilter, VoxelFilter
+from actdecode.decode.training import Training
+
+MOST_RESIDUALS = 2500
+"""The noise is measured on at most this many samples, so that the cost grows only in step with the data."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The mean response to each unit of a `Bank`, and a sample of what is left over.
+
+    Attributes
+    ----------
+    means : (units, outputs)
+    residuals : (samples, outputs)
+        Scaled so that their sum of squares is the noise covariance.
+    units
+        ``video``, ``action`` and the ``count`` of samples.
+    members
+        The unit of each stimulus.
+    """
+
+    means: Array
+    residuals: Array
+    units: pd.DataFrame
+    members: dict[str, int]
+
+    @classmethod
+    def of(cls, training: Training, which: Array) -> Self:
+        """Measure the training samples at some positions.
+
+        A video that was seen once says nothing about noise, so such videos are pooled by action.
+        """
+        stimulus, action = training.stimulus[which], training.action[which]
+        _, video, repeats = np.unique(stimulus, return_inverse=True, return_counts=True)
+        pooled = len(repeats) + np.unique(action, return_inverse=True)[1]
+        _, first, unit, count = np.unique(np.where(repeats[video] > 1, video, pooled), True, True, True)
+        alone = np.bincount(unit, video != video[first][unit]) == 0
+        units = pd.DataFrame(
+            {"video": np.where(alone, stimulus[first], ""), "action": action[first], "count": count}
+        )
+
+        means = training.means(which, unit)
+        spare = np.flatnonzero(count[unit] > 1)
+        if len(spare) > MOST_RESIDUALS:
+            spare = np.sort(np.random.default_rng(0).choice(spare, MOST_RESIDUALS, replace=False))
+        residuals = training.rows(which[spare])
+        for residual, number in zip(residuals, unit[spare], strict=True):
+            residual -= means[number]
+        residuals /= np.float32(np.sqrt((1 - 1 / count[unit[spare]]).sum()) or 1)
+        return cls(means, residuals, units, dict(zip(stimulus.tolist(), unit.tolist(), strict=True)))
+
+    def filtered(
+        self, kind: type[PatchFilter | VoxelFilter], space: Space
+    ) -> tuple[Self, PatchFilter | VoxelFilter]:
+        """Fit a filter, and return it with what it makes of the estimate."""
+        fitted = kind.fit(self.means, self.residuals, float(np.mean(1 / self.units["count"])), space)
+        return replace(self, means=fitted(self.means), residuals=fitted(self.residuals)), fitted
+
+    @cached_property
+    def _products(self) -> tuple[Array, Array]:
+        return self.residuals @ self.residuals.T, self.residuals @ self.means.T
+
+    def whiten(self, ridge: float) -> tuple[Array, Array]:
+        """Return the (units, outputs) templates times the noise's precision, and their inner products.
+
+        The noise covariance is that of the residuals, plus `ridge` times its mean non-zero eigenvalue. By
+        Woodbury's identity, the solve is over samples rather than voxels.
+        """
+        from scipy.linalg import cho_factor, cho_solve
+
+        kernel, overlap = self._products
+        weights = self.means
+        if kernel.any():
+            shrunk = kernel.copy()
+            shrunk.flat[:: len(kernel) + 1] += ridge * np.trace(kernel) / min(self.residuals.shape)
+            factor = cho_factor(shrunk.T, overwrite_a=True, check_finite=False)
+            weights = weights - cho_solve(factor, overlap, check_finite=False).T @ self.residuals
+        gram = (weights @ self.means.T).astype(float)
+        scale = float(np.trace(gram)) / len(gram) or 1.0
+        return weights / scale, (gram + gram.T) / (2 * scale)
+
+    def bank(self, weights: Array, gram: Array, doubt: float) -> Bank:
+        """Return the bank in which the share `doubt` of an average template's power counts as noise."""
+        noise = 1 / self.units["count"].to_numpy()
+        video, action = (self.units[name].to_numpy(str) for name in ("video", "action"))
+        return Bank(weights, gram, doubt * noise / noise.mean(), video, action)

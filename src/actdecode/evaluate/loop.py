@@ -1,0 +1,171 @@
+"""The one fold loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
+from actdecode.decode import MLP, Decoder
+from actdecode.decode.align import FEWEST_VIDEOS
+from actdecode.evaluate.answers import Job, answer
+from actdecode.evaluate.protocols import Fold, Folds, Protocol, for_protocol, make_folds
+from actdecode.store.digest import digest
+from actdecode.store.memory import GB, require_memory
+from actdecode.store.runner import Mode, Runner, Task
+
+VERSION = 1
+"""Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
+
+SAMPLE_COLUMNS = ("pairwise", "identify", "videos", "top1_strict", "top5_strict", "shuffle_p")
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A decoder under a protocol, checked and split, and ready to run."""
+
+    job: Job
+    protocol: Protocol
+    settings: Folds
+    folds: list[Fold]
+    runner: Runner
+
+    @classmethod
+    def of(
+        cls,
+        decoder: Decoder,
+        responses: Responses,
+        features: Features | None,
+        protocol: Protocol,
+        folds: Folds | None = None,
+        seed: int = 0,
+        runner: Runner | None = None,
+    ) -> Self:
+        """Make the folds, and refuse what the data or the decoder cannot support."""
+        settings, runner = folds or Folds(), runner or Runner()
+        responses.require_labels()
+        responses, features = for_protocol(responses, protocol), decoder.usable(features)
+        split = make_folds(responses, protocol, settings)
+        check(decoder, responses, protocol, split, features is not None)
+        if features is not None:
+            features = features.take(np.unique(responses.label("stimulus")))
+            if features.readout and decoder.regresses and protocol != "new-action":
+                features.readout.select({action: action for fold in split for action in fold.actions})
+        return cls(Job(decoder, responses, features, seed, runner.device), protocol, settings, split, runner)
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of all that the answers depend on."""
+        responses, features = self.job.responses, self.job.features
+        data = responses.to_arrays() | {"header": None, "samples/source": None}
+        return digest(
+            VERSION,
+            self.job.decoder,
+            data,
+            features and features.to_arrays(),
+            self.job.seed,
+            self.protocol,
+            self.settings,
+        )
+
+    def over_folds(self, title: str, work: Callable[[Fold], Arrays], *identity: object) -> list[Arrays]:
+        """Run some work on every fold, cached under the experiment's key and the work's `identity`."""
+        memory = memory_needed(self.job.responses, self.folds)
+        mode: Mode = "processes" if isinstance(self.job.decoder.model, MLP) else "threads"
+        cached = self.runner.cache.folder is not None
+        tasks = [
+            Task(digest(self.key, identity, fold.name) if cached else None, partial(work, fold))
+            for fold in self.folds
+        ]
+        return self.runner.run(title, tasks, "serial" if memory > 2 * GB else mode, memory)
+
+    def predictions(self, title: str = "Decoding") -> Predictions:
+        """Fit and test every fold."""
+        return self.gather(self.over_folds(title, partial(answer, self.job), "answer"))
+
+    def gather(self, answers: Sequence[Arrays]) -> Predictions:
+        """Join the folds' answers."""
+        actions = sorted({action for fold in self.folds for action in fold.actions})
+        tables, logs = [], []
+        for fold, arrays in zip(self.folds, answers, strict=True):
+            labels = self.job.responses.samples.iloc[fold.test][["subject", "stimulus", "action", "run"]]
+            tables.append(labels.assign(fold=fold.name, **{name: arrays[name] for name in SAMPLE_COLUMNS}))
+            logs.append(np.full((len(fold.test), len(actions)), np.nan, np.float32))
+            logs[-1][:, np.searchsorted(actions, fold.actions)] = arrays["logs"]
+        used = {
+            name: float(np.mean([a[name].mean() for a in answers]))
+            for name in ("batch", "voxels", "components")
+        }
+        scaling = (
+            "subject" if used.pop("batch") else "none" if self.job.decoder.scaling == "none" else "strict"
+        )
+        details = {name: round(value, 1) for name, value in used.items() if value or name == "voxels"}
+        samples = pd.concat(tables, ignore_index=True)
+        return Predictions(samples, tuple(actions), np.vstack(logs), self.protocol, scaling, details)
+
+
+def evaluate(
+    decoder: Decoder,
+    responses: Responses,
+    features: Features | None = None,
+    protocol: Protocol = "new-subject",
+    *,
+    folds: Folds | None = None,
+    seed: int = 0,
+    runner: Runner | None = None,
+) -> Predictions:
+    """Fit a decoder on each fold's training samples, and return what it says of the test samples.
+
+    Parameters
+    ----------
+    protocol
+        What is new at test time: ``new-subject``, ``new-video``, ``new-action``, ``calibrated`` or
+        ``within-subject``.
+    runner
+        Where the folds run, and their cache. By default, on this machine's CPUs, with no cache.
+    """
+    return Experiment.of(decoder, responses, features, protocol, folds, seed, runner).predictions()
+
+
+def check(
+    decoder: Decoder, responses: Responses, protocol: Protocol, folds: list[Fold], has_features: bool
+) -> None:
+    """Refuse, from the labels alone, a decoder that cannot run on these folds."""
+    if protocol == "new-action" and not (has_features and decoder.uses_features):
+        raise InputError(
+            "The protocol 'new-action' needs video features to reach actions that were never trained on. Name "
+            "a backbone under [features], with the model 'templates' or with target = 'features'."
+        )
+    if decoder.align == "shared" and protocol != "calibrated":
+        raise InputError(f"align = 'shared' needs calibration videos, so it cannot run under {protocol!r}.")
+    if protocol == "calibrated" and (decoder.align == "none" or decoder.select):
+        _ = responses.space
+    subject, stimulus = responses.label("subject"), responses.label("stimulus")
+    for fold in folds:
+        if decoder.select:
+            decoder.select.check(responses.samples.iloc[fold.train])
+        if protocol == "calibrated":
+            shared = fold.calibration[np.isin(stimulus[fold.calibration], stimulus[fold.train])]
+            counts = {
+                name: len(set(stimulus[shared[subject[shared] == name]])) for name in subject[fold.test]
+            }
+            if few := [name for name, count in counts.items() if count < FEWEST_VIDEOS]:
+                raise InputError(
+                    f"Under 'calibrated', each subject needs {FEWEST_VIDEOS} or more calibration videos that "
+                    f"other subjects also saw, but {listing(few)} has fewer. Give more stimuli the role 'calibration'."
+                )
+    require_memory(
+        memory_needed(responses, folds),
+        f"One fold of {protocol!r}",
+        "Decode from a mask or a region, or average repeats (betas = 'video').",
+    )
+
+
+def memory_needed(responses: Responses, folds: list[Fold]) -> float:
+    """Return about the bytes that a fold needs: a copy of its training samples, and working arrays."""
+    samples, voxels = max(len(fold.train) for fold in folds), max(map(len, responses.spaces.values()))
+    videos = responses.samples["stimulus"].nunique()
+    return 4 * voxels * (samples + 2 * min(samples, 2500) + 3 * videos) + 100 * min(videos, 2500) ** 2

@@ -1,0 +1,165 @@
+"""Permutation tests that refit and retune the decoder, under the null that suits each protocol."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, Arrays, Features, Responses
+from actdecode.data.predictions import credit
+from actdecode.decode import MLP, Decoder
+from actdecode.evaluate.answers import Job
+from actdecode.evaluate.loop import Experiment
+from actdecode.evaluate.protocols import Fold, Folds, Protocol, action_groups, own_blocks, video_groups
+from actdecode.store.digest import seeded
+from actdecode.store.runner import Runner
+
+USUAL = 199
+QUICK_SECONDS = 90
+"""The most that the usual test may be expected to take, on one core, to run without being asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class PermutationTest:
+    """Mean top-1 accuracy over subjects, with the true labels and with (permutations,) relabellings."""
+
+    observed: float
+    null: Array
+
+    @property
+    def p(self) -> float:
+        """(1 + b) / (1 + B), where b of the B relabellings score at least as well as the truth."""
+        return float((1 + (self.null >= self.observed - 1e-9).sum()) / (1 + len(self.null)))
+
+
+def permutation_test(
+    decoder: Decoder,
+    responses: Responses,
+    features: Features | None = None,
+    protocol: Protocol = "new-subject",
+    permutations: int = USUAL,
+    *,
+    folds: Folds | None = None,
+    seed: int = 0,
+    runner: Runner | None = None,
+) -> PermutationTest:
+    """Compare a decoder's accuracy with its accuracy when refitted on relabelled data. Arguments as `evaluate`."""
+    experiment = Experiment.of(decoder, responses, features, protocol, folds, seed, runner)
+    return PermutationTest(
+        experiment.predictions().scores()["top1"].mean(), null_scores(experiment, permutations)
+    )
+
+
+def usual_permutations(experiment: Experiment) -> int:
+    """Return `USUAL` where that is quick, and else 0. It is judged from sizes, never from a clock."""
+    decoder, responses = experiment.job.decoder, experiment.job.responses
+    if isinstance(decoder.model, MLP):
+        return 0
+    seconds = 0.0
+    for fold in experiment.folds:
+        n = len(fold.train)
+        if _shares_work(experiment.job, fold):
+            seconds += 3e-4 + 3e-10 * n * n * len(fold.actions)
+        else:
+            seconds += 0.03 + 1e-10 * n * n * (responses.values.shape[1] + 2 * n)
+    return USUAL if USUAL * seconds <= QUICK_SECONDS else 0
+
+
+def null_scores(experiment: Experiment, permutations: int, title: str = "Permuting") -> Array:
+    """Return the (permutations,) mean top-1 accuracies. Every decoder and region gets the same relabellings."""
+    work = partial(_fold_hits, experiment.job, _Relabeller.of(experiment), permutations)
+    hits = experiment.over_folds(title, work, "null", permutations)
+    subjects = experiment.job.responses.label("subject")
+    tested = np.concatenate([subjects[fold.test] for fold in experiment.folds])
+    return pd.DataFrame(np.vstack([part["hits"] for part in hits])).groupby(tested).mean().mean().to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class _Relabeller:
+    """Swaps labels among units that the null makes exchangeable. Units in different strata never swap.
+
+    Attributes
+    ----------
+    unit : (samples,)
+    stratum, example : (units,)
+        Each unit's stratum, in rising order, and one of its samples.
+    labels
+        The columns that move.
+    """
+
+    unit: Array
+    stratum: Array
+    example: Array
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "_Relabeller":
+        responses, settings, protocol = experiment.job.responses, experiment.settings, experiment.protocol
+        subject, role, stimulus = (responses.label(name) for name in ("subject", "role", "stimulus"))
+        labels: tuple[str, ...] = ("stimulus", "action")
+        if protocol == "new-action":  # names say nothing about responses: swap them, alike for everyone
+            strata, units, labels = (
+                [action_groups(responses, settings)],
+                responses.label("action"),
+                ("action",),
+            )
+        elif protocol == "new-video":  # actions do not generalise: relabel each set, alike for everyone
+            strata, units, labels = [video_groups(responses, settings), role], stimulus, ("action",)
+        elif protocol == "within-subject":  # nothing is shared across runs
+            strata, units = [subject, own_blocks(responses, settings), role], stimulus
+        else:  # nothing is shared across subjects; a video keeps its part in the folds
+            split = protocol == "calibrated" and not (role == "calibration").any()
+            sets = video_groups(responses, settings) if split else responses.label("set")
+            strata, units = [subject, sets, role], stimulus
+        table = pd.DataFrame(np.column_stack([*strata, units]))
+        stratum = table.groupby(list(table.columns[:-1])).ngroup().to_numpy()
+        unit = table.groupby(list(table.columns)).ngroup().to_numpy()
+        example = np.unique(unit, return_index=True)[1]
+        return cls(unit, stratum[example], example, labels)
+
+    def donors(self, seed: int, number: int) -> Array:
+        """Return, for each sample, the sample whose labels it takes in one relabelling."""
+        keys = self.stratum + seeded("relabel", seed, number).random(len(self.stratum))
+        return self.example[np.argsort(keys)][self.unit]
+
+
+def _shares_work(job: Job, fold: Fold) -> bool:
+    return job.decoder.refits_quickly and not len(fold.calibration)
+
+
+def _fold_hits(job: Job, relabeller: _Relabeller, permutations: int, fold: Fold) -> Arrays:
+    """Return the (test samples, permutations) top-1 ``hits`` of one fold."""
+    names = job.responses.label("action")
+    codes = pd.Index([*fold.actions, *np.setdiff1d(names, fold.actions)]).get_indexer(names)
+    donors = [relabeller.donors(job.seed, number) for number in range(permutations)]
+    hits = np.zeros((len(fold.test), permutations), np.float32)
+
+    def record(own: Array, number: int, scores: Array) -> None:
+        truth = codes[donors[number][fold.test[own]]]
+        known = truth < len(
+            fold.actions
+        )  # as with the true labels, an action that is no candidate is not scored
+        hits[own, number] = np.where(known, credit(scores, truth * known, 1), np.nan)
+
+    if _shares_work(job, fold):
+        people = list(job.people(fold))
+        tests = [(job.responses[fold.test[own]].values, batch) for own, batch in people]
+        labellings = (codes[donor[fold.train]] for donor in donors)
+        for number, scores in enumerate(job.decoder.refits(job.responses[fold.train], tests, labellings)):
+            for (own, _), part in zip(people, scores, strict=True):
+                record(own, number, np.pad(part, ((0, 0), (0, len(fold.actions))))[:, : len(fold.actions)])
+        return {"hits": hits}
+
+    samples = job.responses.samples
+    for number, donor in enumerate(donors):
+        moved = samples.assign(**{name: samples[name].to_numpy()[donor] for name in relabeller.labels})
+        relabelled = replace(job, responses=replace(job.responses, samples=moved))
+        for own, batch, fitted, test in relabelled.decode(fold):
+            rows = fitted.prepare(test, batch)
+            record(
+                own,
+                number,
+                fitted.log_probabilities(rows, fold.actions, "new" if fold.novel else "same", batch),
+            )
+    return {"hits": hits}
