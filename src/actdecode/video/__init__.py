@@ -3,6 +3,17 @@
 from actdecode.video.backbone import Backbone
 from actdecode.video.clips import Clip, find_clips
 from actdecode.video.files import read_features, write_features
+from actdecode.video.finetuning import Finetune, Summary, finetune
 from actdecode.video.frames import thumbnail
 
-__all__ = ["Backbone", "Clip", "find_clips", "read_features", "thumbnail", "write_features"]
+__all__ = [
+    "Backbone",
+    "Clip",
+    "Finetune",
+    "Summary",
+    "find_clips",
+    "finetune",
+    "read_features",
+    "thumbnail",
+    "write_features",
+]

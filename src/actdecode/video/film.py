@@ -42,6 +42,8 @@ class Film:
             if first is None:
                 raise ValueError("it holds no frame")
             self.timed = first.pts is not None
+            # An MPEG program stream stamps only some frames, so after a seek the others' times are guesses.
+            self.seekable = self.timed and container.format.name != "mpeg"
             self.origin = first.time if self.timed else 0.0
             self.step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
             self.aspect = first.width * float(stream.sample_aspect_ratio or 1) / first.height
@@ -62,7 +64,7 @@ class Film:
     def survey(self, start: float, end: float) -> tuple[float, list[float]]:
         """Return where a clip really ends, and the times of its keyframes, from the packets alone."""
         for place in self._places(start):
-            length, keyframes = 0.0, []
+            last, length, keyframes = -math.inf, 0.0, []
             with self._open(place) as (container, stream):
                 packets = (p for p in container.demux(stream) if p.size and not p.is_discard)
                 for number, packet in enumerate(packets):
@@ -72,8 +74,9 @@ class Film:
                         continue
                     unit = float(packet.time_base)
                     time = (packet.pts or 0) * unit - self.origin if self.timed else number * self.step
-                    length = max(length, time + ((packet.duration or 0) * unit or self.step))
-                    if packet.is_keyframe and self.timed:
+                    if time > last:
+                        last, length = time, time + ((packet.duration or 0) * unit or self.step)
+                    if packet.is_keyframe and self.seekable:
                         keyframes.append(time)
                     if time > end:
                         break
@@ -138,7 +141,7 @@ class Film:
 
     def _places(self, time: float) -> list[float | None]:
         """Return where to seek for a time, from the nearest place to the film's beginning, which is None."""
-        return [*(time - lead for lead in LEADS if self.timed and time - lead > WORTH_SEEKING), None]
+        return [*(time - lead for lead in LEADS if self.seekable and time - lead > WORTH_SEEKING), None]
 
     @contextmanager
     def _open(self, place: float | None = None) -> Iterator[tuple[InputContainer, av.VideoStream]]:

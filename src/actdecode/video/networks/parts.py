@@ -31,6 +31,27 @@ class Network(nn.Module):
         return translated
 
 
+class Conv(nn.Conv3d):
+    """A convolution with no bias. Torch's 3D gradients are slow on a CPU, so there it trains in fewer dimensions."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cuda or not torch.is_grad_enabled():
+            return super().forward(x)
+        if self.kernel_size == self.stride == (1, 1, 1):
+            return functional.linear(x.movedim(1, -1), self.weight.flatten(1)).movedim(-1, 1)
+        clips, _, frames, _, _ = x.shape
+        reach, *padding = (side // 2 for side in self.kernel_size)
+        images = x.permute(0, 2, 3, 4, 1).flatten(0, 1).movedim(-1, 1)
+        planes = [
+            functional.conv2d(images, plane, None, self.stride[1:], padding, 1, self.groups).movedim(1, -1)
+            for plane in self.weight.unbind(2)
+        ]
+        planes = [plane.view(clips, frames, *plane.shape[1:]) for plane in planes]
+        return sum(
+            functional.pad(p, (0, 0) * 3 + (reach - n, n - reach)) for n, p in enumerate(planes)
+        ).movedim(-1, 1)
+
+
 class Unit(nn.Sequential):
     """A convolution that keeps the size at stride 1, then BatchNorm."""
 
@@ -39,9 +60,7 @@ class Unit(nn.Sequential):
     ):
         super().__init__()
         padding = (kernel[0] // 2, kernel[1] // 2, kernel[2] // 2)
-        self.conv = nn.Conv3d(
-            inputs, outputs, kernel, (1, stride, stride), padding, groups=groups, bias=False
-        )
+        self.conv = Conv(inputs, outputs, kernel, (1, stride, stride), padding, groups=groups, bias=False)
         self.norm: nn.Module = nn.BatchNorm3d(outputs)
 
 
@@ -67,8 +86,10 @@ class NonLocal(nn.Module):
         nn.init.zeros_(self.norm.weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        query, key, value = (conv(x).flatten(2).mT[:, None] for conv in (self.theta, self.phi, self.g))
-        gathered = functional.scaled_dot_product_attention(query, key, value)[:, 0].mT
+        query, key, value = (
+            conv(x).flatten(2).transpose(1, 2)[:, None] for conv in (self.theta, self.phi, self.g)
+        )
+        gathered = functional.scaled_dot_product_attention(query, key, value)[:, 0].transpose(1, 2)
         return x + self.norm(self.out(torch.unflatten(gathered, 2, x.shape[2:])))
 
 
