@@ -100,7 +100,8 @@ def test_nothing_reports_home_and_a_cached_run_loads_no_network(movies, tmp_path
         from actdecode.store.runner import Runner
         from actdecode.video import Backbone, Clip
         runner = Runner(Cache(pathlib.Path("cache")), 1, "cpu")
-        assert Backbone(weights="weights.pt", frames=2, size=32).extract([Clip("a", sys.argv[1])], runner).readout
+        backbone = Backbone(weights="weights.pt", frames=2, size=32)
+        assert backbone.extract([Clip("a", sys.argv[1])], runner).readout
         print(*sorted({"av", "openvino", "openvino_telemetry", "torch", "transformers"} & set(sys.modules)))
     """
     command = [sys.executable, "-c", script, movies[0].path]
@@ -131,7 +132,7 @@ def test_features_survive_a_file_and_serve_as_a_backbone(tmp_path):
     readout = Readout("blocks/a", ("é", "b"), np.eye(2), np.ones(2))
     write_features(tmp_path / "f.h5", Features(("x", "y", "ü"), layers, readout, "mine"))
     backbone = Backbone.model_validate({"backbone": "f.h5"}, context={"folder": tmp_path})
-    features = backbone.extract([Clip("ü", tmp_path), Clip("x", tmp_path)], Runner())
+    features = backbone.extract([Clip("Ü", tmp_path), Clip("x", tmp_path)], Runner())
     assert not backbone.needs_files
     assert (list(features.layers), features.readout.classes) == (["z", "blocks/a"], ("é", "b"))
     assert features.layer("blocks/a").tolist() == [[4, 5], [0, 1]]
@@ -168,7 +169,7 @@ def test_a_user_s_module_runs_with_consent_and_trained_weights(movies, runner, t
     (tmp_path / "net.py").write_text(
         "from torch import nn\n"
         "def build():\n"
-        "    return nn.Sequential(nn.Conv3d(3, 1, 1), nn.ReLU(inplace=True), nn.AdaptiveAvgPool3d(1), nn.Flatten())\n"
+        "    return nn.Sequential(nn.Conv3d(3, 1, 1), nn.ReLU(inplace=True), nn.Flatten())\n"
     )
     np.savez(
         tmp_path / "w.npz", **{"0.weight": -np.ones((1, 3, 1, 1, 1), np.float32) / 3, "0.bias": np.zeros(1)}

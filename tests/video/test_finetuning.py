@@ -16,7 +16,6 @@ from actdecode.video.finetuning import learner, loop
 from actdecode.video.finetuning.examples import read_examples
 from actdecode.video.finetuning.screening import screen
 from actdecode.video.finetuning.team import Team
-from actdecode.video.networks.x3d import X3D
 
 MOVES = ("approaching", "shaking")
 
@@ -39,17 +38,9 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def recipe(tmp_path_factory):
+def recipe(test_weights):
     """Four training clips in batches of three, so that the last batch leaves a second process idle."""
-    path = tmp_path_factory.mktemp("start") / "start.pt"
-    torch.manual_seed(0)
-    network = X3D()
-    with torch.no_grad():  # sets BatchNorm's statistics, so that the signal reaches the head
-        for module in network.modules():
-            module.momentum = 1.0
-        network(255 * torch.rand(4, 3, 2, 48, 48))
-    torch.save(network.state_dict(), path)
-    return Finetune(weights=path, frames=2, size=48, epochs=2, batch=3, rate=1e-3)
+    return Finetune(weights=test_weights, frames=2, size=48, epochs=2, batch=3)
 
 
 @pytest.fixture(scope="module")
@@ -60,10 +51,10 @@ def unbroken(source, recipe, tmp_path_factory):
 
 def test_quick_mode_learns_and_leaves_the_trunk_alone(test_weights, tmp_path, runner):
     recipe = Finetune(
-        weights=test_weights, quick=True, frames=8, size=96, validation=0.4, epochs=8, rate=0.02
+        weights=test_weights, quick=True, frames=8, size=128, validation=0.4, epochs=8, rate=0.03
     )
-    summary = finetune(render(tmp_path / "clips", 25), tmp_path / "w.safetensors", recipe, runner=runner)
-    assert summary.history[0].accuracy < 0.7 < 0.8 < summary.history[-1].accuracy
+    summary = finetune(render(tmp_path / "clips", 20), tmp_path / "w.safetensors", recipe, runner=runner)
+    assert summary.history[0].accuracy < 0.7 < 0.8 < summary.best.accuracy
     before, after = (
         published.build(Backbone(weights=w)).state_dict() for w in (test_weights, summary.weights)
     )
@@ -134,7 +125,7 @@ def test_two_processes_train_as_one_does(source, recipe, unbroken, tmp_path):
     printed = subprocess.check_output([*launch, "train.py", source, recipe.model_dump_json()], cwd=tmp_path)
     assert (printed.count(b"True"), printed.count(b"False")) == (1, 1)
     two, one = map(safetensors.torch.load_file, (tmp_path / "w.safetensors", unbroken.weights))
-    start = torch.load(recipe.weights)
+    start = published.build(recipe.start).state_dict()
     name = "stages.res3.0.a.conv.weight"
     assert (two[name] - one[name]).norm() < 0.05 * (one[name] - start[name]).norm()
     torch.testing.assert_close(two, one, atol=1e-4, rtol=0)

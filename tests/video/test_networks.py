@@ -146,7 +146,7 @@ def test_openvino_gives_what_torch_gives():
     view = View(3, 80)
     probe = Probe(randomised(X3D(5, 128, non_local=True)), published.CATALOGUE["x3d-m"].layers, grid=2)
     frames = noise(view.frames, view.size)[0].numpy()
-    fast, plain = (prepare(probe, view, Runner(device="cpu"), engine)(frames) for engine in ("auto", "torch"))
+    fast, plain = (prepare(probe, view, engine, Runner(device="cpu"))(frames) for engine in ("auto", "torch"))
     for name, layer in plain.items():
         np.testing.assert_allclose(fast[name], layer, atol=1e-4 * np.abs(layer).max())
 

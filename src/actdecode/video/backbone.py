@@ -37,13 +37,13 @@ class Backbone(Settings):
     layers: tuple[str, ...] = ()
     """The layers to keep. By default, several spread over the network's depth."""
 
-    frames: int | None = Field(None, ge=1, le=256)
-    """Frames taken from each clip, evenly spaced in time. By default, as many as the network was trained on."""
+    frames: int | None = Field(default=None, ge=1, le=256)
+    """Frames taken from each clip, evenly spaced in time. By default, as the network was trained."""
 
-    size: int | None = Field(None, ge=16, le=1024)
+    size: int | None = Field(default=None, ge=16, le=1024)
     """The side of the central square that the network sees, in pixels. By default, as it was trained."""
 
-    grid: int = Field(2, ge=1, le=16)
+    grid: int = Field(default=2, ge=1, le=16)
     """Layers that are maps are averaged over time, and within each cell of a grid this many cells wide."""
 
     engine: Literal["auto", "torch"] = "auto"
@@ -126,7 +126,7 @@ class Backbone(Settings):
         return files.select(Path(self.backbone), features, names, choose_layers(self, list(features.layers)))
 
     def describe(self, names: Sequence[str], runner: Runner) -> Readout:
-        """Return a readout of the layer `embedding` for any action names, from a video-text model's text side."""
+        """Return a readout of the layer `embedding` for any action names, from the model's text side."""
         if not self.open_vocabulary:
             raise InputError(
                 f"The backbone {self.backbone} reads no text, so it cannot rank actions by name. "

@@ -70,7 +70,7 @@ def find_clips(folder: Path) -> list[Clip]:
 
 
 def media_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """Return the videos and pictures under a folder, relative to it. Links are followed; hidden files are not."""
+    """Return the videos and pictures under a folder, relative to it, through links but not hidden files."""
     found = []
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):

@@ -4,11 +4,11 @@ import os
 import re
 import runpy
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actdecode.data import InputError
-from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder
 from actdecode.video.frames import View
@@ -37,7 +37,7 @@ def identify(settings: "Backbone") -> object:
     return *_split(settings), settings.weights, settings.layers
 
 
-def load(settings: "Backbone", machine: Runner) -> Encoder:
+def load(settings: "Backbone") -> Encoder:
     """Build the module, and try it on a blank clip to put its layers in order."""
     from actdecode.video.engine import Probe, prepare
     from actdecode.video.networks.tapped import Tapped
@@ -51,15 +51,15 @@ def load(settings: "Backbone", machine: Runner) -> Encoder:
         raise
     except Exception as error:  # the user's code may raise anything
         raise InputError(
-            f"{settings.backbone} failed with {type(error).__name__}: {error}\nThe function must return a torch "
-            f"module that takes (1, 3, {view.frames}, {view.size}, {view.size}) RGB from 0 to 1."
+            f"{settings.backbone} failed with {type(error).__name__}: {error}\nThe function must return "
+            f"a torch module that takes (1, 3, {view.frames}, {view.size}, {view.size}) RGB from 0 to 1."
         ) from error
-    encode = prepare(Probe(tapped, layers, settings.grid), view, machine, "torch")
-    return Encoder(f"{file.name}:{function}", view, encode, layers)
+    start = partial(prepare, Probe(tapped, layers, settings.grid), view, "torch")
+    return Encoder(f"{file.name}:{function}", view, start, layers)
 
 
 def _trained(settings: "Backbone") -> "nn.Module":
-    """Build the module and load its weights. With none given, a second build shows whether its own are random."""
+    """Build the module and load its weights. With none given, a second build shows if its own are random."""
     import torch
 
     from actdecode.video.weights import fill, read_state
@@ -71,8 +71,8 @@ def _trained(settings: "Backbone") -> "nn.Module":
         fill(module, read_state(settings.weights), settings.weights, f"{file.name}:{function}")
     elif not all(map(torch.equal, module.parameters(), build().parameters())):
         raise InputError(
-            f"{settings.backbone} builds a network with random weights. Load trained ones in the function, or "
-            "give them in features.weights."
+            f"{settings.backbone} builds a network with random weights. Load trained ones in the function, "
+            "or give them in features.weights."
         )
     return module.eval()
 

@@ -23,10 +23,11 @@ class Encoder:
         For reports.
     view
         The frames that it takes.
-    encode
-        From what `read_view` gives to one vector per layer. Several threads call it at once.
+    start
+        Readies it for a machine's device and CPUs. The function that this returns takes what `read_view`
+        gives, and returns one vector per layer. Several threads call it at once.
     layers
-        Every layer that `encode` returns, from early to late.
+        Every layer, from early to late.
     usual
         The layers to keep when the settings name none. By default, all.
     readout
@@ -35,7 +36,7 @@ class Encoder:
 
     description: str
     view: View
-    encode: Callable[[Array], Arrays]
+    start: Callable[[Runner], Callable[[Array], Arrays]]
     layers: tuple[str, ...]
     usual: tuple[str, ...] = ()
     readout: Readout | None = None
@@ -50,8 +51,8 @@ class Family(Protocol):
     def identify(self, settings: "Backbone") -> object:
         """Fetch whatever the backbone needs, and return what determines it, for `digest`."""
 
-    def load(self, settings: "Backbone", machine: Runner) -> Encoder:
-        """Load the backbone for a machine's device and CPUs."""
+    def load(self, settings: "Backbone") -> Encoder:
+        """Load the backbone. This may happen on a login node, so it touches no GPU."""
 
 
 def choose_layers(settings: "Backbone", known: Sequence[str]) -> list[str]:

@@ -12,7 +12,6 @@ from torch.nn import functional
 from actdecode.data import Array, Arrays, InputError
 from actdecode.store.runner import Runner
 from actdecode.video.frames import View
-from actdecode.video.threads import cpus
 
 
 class Probe(nn.Module):
@@ -53,13 +52,13 @@ def pick_device(name: str) -> torch.device:
     return torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
 
 
-def prepare(probe: Probe, view: View, machine: Runner, engine: str) -> Callable[[Array], Arrays]:
+def prepare(probe: Probe, view: View, engine: str, machine: Runner) -> Callable[[Array], Arrays]:
     """Return a function from what `read_view` gives to the probe's layers, which threads may call at once."""
     device, shape = pick_device(machine.device), (1, view.frames, view.size, view.size, 3)
     if engine == "auto" and device.type == "cpu" and importlib.util.find_spec("openvino"):
         from actdecode.video.vino import compile_probe
 
-        run = compile_probe(probe.eval(), shape, cpus(machine.workers))
+        run = compile_probe(probe.eval(), shape, machine.cpus)
     else:
         run = _in_torch(probe.eval(), device)
 

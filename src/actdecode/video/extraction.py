@@ -1,13 +1,13 @@
 """Running a backbone over clips, each cached by its content."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from actdecode.data import Arrays, Features, InputError, Readout
+from actdecode.data import Array, Arrays, Features, InputError, Readout
 from actdecode.data.arrays import nest, unnest
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner, Task
@@ -29,9 +29,7 @@ def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Feat
     machine = Runner(runner.cache, runner.workers, runner.device)
     keys = [digest(network, content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)]
     try:
-        (card,) = runner.run(
-            "Loading the backbone", [Task(network, partial(_card, settings, machine))], "serial"
-        )
+        (card,) = runner.run("Loading the backbone", [Task(network, partial(_card, settings))], "serial")
         description, known, usual = json.loads(str(card["header"]))
         names = choose_layers(settings, known) or usual or known
         rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}
@@ -43,6 +41,7 @@ def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Feat
         results = runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial")
     finally:
         _load.cache_clear()
+        _start.cache_clear()
     for chunk, result in zip(chunks, results, strict=True):
         rows |= {key: unnest(key, result) for key in chunk}
     layers = {name: np.stack([rows[key][name] for key in keys]) for name in names}
@@ -52,27 +51,32 @@ def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Feat
 
 
 @lru_cache(maxsize=1)
-def _load(settings: "Backbone", machine: Runner) -> Encoder:
-    """Load the backbone once for all the chunks that a process runs."""
-    return settings.family.load(settings, machine)
+def _load(settings: "Backbone") -> Encoder:
+    return settings.family.load(settings)
 
 
-def _card(settings: "Backbone", machine: Runner) -> Arrays:
+@lru_cache(maxsize=1)
+def _start(settings: "Backbone", machine: Runner) -> Callable[[Array], Arrays]:
+    """Ready the backbone once for all the chunks that a process runs."""
+    return _load(settings).start(machine)
+
+
+def _card(settings: "Backbone") -> Arrays:
     """Return all that is needed of a backbone once its clips are cached."""
-    encoder = _load(settings, machine)
+    encoder = _load(settings)
     description = f"{encoder.description}, {encoder.view.frames} frames of {encoder.view.size} px"
     header = np.array(json.dumps([description, encoder.layers, encoder.usual]))
     return {"header": header} | (nest("readout", encoder.readout.to_arrays()) if encoder.readout else {})
 
 
 def _encode(settings: "Backbone", machine: Runner, clips: dict[str, Clip], names: list[str]) -> Arrays:
-    encoder = _load(settings, machine)
+    view, network = _load(settings).view, _start(settings, machine)
 
     def encode(key: str) -> Arrays:
-        row = machine.cache.through(key, lambda: encoder.encode(read_view(clips[key], encoder.view)))
+        row = Task(key, lambda: network(read_view(clips[key], view)))(machine.cache)
         return nest(key, _only(names, row))
 
-    outcomes = list(ahead(attempt(encode), clips, machine.workers))
+    outcomes = list(ahead(attempt(encode), clips, machine.cpus))
     refuse([outcome for outcome in outcomes if isinstance(outcome, InputError)])
     return {name: array for row in outcomes if isinstance(row, dict) for name, array in row.items()}
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from actdecode.data import Array, Arrays, Features, InputError, listing, suggest
 from actdecode.store.archive import read_archive, write_archive
-from actdecode.store.tables import numbers, read_table, require_filled
+from actdecode.store.tables import numbers, plain_name, read_table, require_filled
 
 VERSION = 1
 SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv")
@@ -46,8 +46,8 @@ def read_features(path: Path) -> Features:
     for name, layer in layers.items():
         if layer.dtype.kind not in "biuf" or layer.shape[:1] != (len(stimuli),):
             raise InputError(
-                f"{path}: {name!r} must hold one row of numbers for each of the {len(stimuli)} stimuli, but is "
-                f"{layer.dtype} of shape {layer.shape}. Transpose it, or leave it out."
+                f"{path}: {name!r} must hold one row of numbers for each of the {len(stimuli)} stimuli, "
+                f"but is {layer.dtype} of shape {layer.shape}. Transpose it, or leave it out."
             )
         layers[name] = layer.reshape(len(stimuli), -1).astype(np.float32)
         if (bad := ~np.isfinite(layers[name]).all(axis=1)).any():
@@ -57,21 +57,27 @@ def read_features(path: Path) -> Features:
 
 def select(path: Path, features: Features, stimuli: Sequence[str], layers: Sequence[str]) -> Features:
     """Keep some stimuli of the features from `path`, and some layers, or all if none is named."""
+    counts = Counter(map(plain_name, features.stimuli))
+    spelt = {plain_name(name): name for name in features.stimuli if counts[plain_name(name)] == 1}
     known = set(features.stimuli)
-    if absent := [name for name in stimuli if name not in known]:
-        raise InputError(
-            f"{path} has no features for the stimuli {listing(absent)}. {suggest(absent[0], features.stimuli)}"
-        )
+    rows = [name if name in known else spelt.get(plain_name(name), name) for name in stimuli]
+    if absent := [name for name in rows if name not in known]:
+        hint = suggest(absent[0], features.stimuli)
+        raise InputError(f"{path} has no features for the stimuli {listing(absent)}. {hint}")
     kept = {name: features.layers[name] for name in layers or features.layers}
     readout = features.readout if features.readout and features.readout.layer in kept else None
-    return replace(features, layers=kept, readout=readout).take(stimuli)
+    return replace(replace(features, layers=kept, readout=readout).take(rows), stimuli=tuple(stimuli))
 
 
 def _read_columns(path: Path) -> tuple[Array, Arrays]:
     table = read_table(path, ["stimulus"])
     require_filled(path, table, "stimulus")
-    units = [numbers(path, table, column) for column in table if column != "stimulus"]
-    return table["stimulus"].to_numpy(), {"features": np.column_stack(units)} if units else {}
+    cells = table.drop(columns="stimulus")
+    try:  # thousands of columns are common, and `numbers` takes one at a time
+        units = cells.to_numpy(object).astype(float)
+    except ValueError:
+        units = np.column_stack([numbers(path, cells, column) for column in cells])
+    return table["stimulus"].to_numpy(), {"features": units} if units.size else {}
 
 
 def _read_arrays(path: Path) -> tuple[Array, Arrays]:
@@ -80,7 +86,8 @@ def _read_arrays(path: Path) -> tuple[Array, Arrays]:
             arrays = dict(file)
     except (ValueError, OSError, zipfile.BadZipFile, pickle.UnpicklingError) as error:
         raise InputError(
-            f"{path} is damaged, or holds Python objects ({error}). Save names as numpy.array(names, dtype=str)."
+            f"{path} is damaged, or holds Python objects ({error}). "
+            "Save names as numpy.array(names, dtype=str)."
         ) from error
     names = arrays.pop("stimuli", arrays.pop("stimulus", None))
     if names is None:

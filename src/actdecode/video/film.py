@@ -50,7 +50,7 @@ class Film:
             self.turns, self.mirrored = _orientation(first)
 
     def sample(self, start: float, end: float, moments: Sequence[float] | Array, short: int) -> Array:
-        """Return (moments, height, width, 3) uint8 frames at rising fractions of the way from start to end."""
+        """Return (moments, height, width, 3) uint8 frames at rising fractions of the way to `end`."""
         end, keyframes = self.survey(start, end)
         width, height = round(short * max(self.aspect, 1)), round(short / min(self.aspect, 1))
         scaler = av.video.reformatter.VideoReformatter()
@@ -124,7 +124,7 @@ class Film:
                     return
 
     def _in_order(self, frames: Iterator[av.VideoFrame]) -> Iterator[Shown]:
-        """Time each frame. Decoders give frames in the order shown, but AVI stamps them in the order stored."""
+        """Time each frame. They are decoded in the order shown, but AVI stamps them in the order stored."""
         held: deque[av.VideoFrame] = deque()
         times: list[float] = []
         latest = -self.step
@@ -158,7 +158,7 @@ class Film:
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:
-    """Return the quarter turns anticlockwise that a player applies, and whether it first flips the frame over."""
+    """Return the quarter turns anticlockwise that a player applies, and whether it flips the frame first."""
     data = frame.side_data.get("DISPLAYMATRIX")
     matrix = np.eye(2) if data is None else np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2]
     return round(frame.rotation / 90), bool(np.linalg.det(matrix) < 0)

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from actdecode.data import Array, InputError
+from actdecode.store.runner import Runner
 from actdecode.video.clips import PICTURES, Clip
 from actdecode.video.threads import ahead, attempt
 
@@ -60,7 +61,13 @@ def thumbnail(clip: Clip, size: int) -> Array:
 
 def require_readable(clips: Sequence[Clip]) -> None:
     """Refuse clips that do not open, naming them all at once."""
-    refuse([outcome for outcome in ahead(attempt(_open), clips) if isinstance(outcome, InputError)])
+    refuse(
+        [
+            outcome
+            for outcome in ahead(attempt(_open), clips, Runner().cpus)
+            if isinstance(outcome, InputError)
+        ]
+    )
 
 
 def refuse(errors: Sequence[InputError]) -> None:

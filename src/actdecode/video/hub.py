@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actdecode.data import Arrays, InputError
-from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder
 
@@ -37,11 +36,11 @@ def identify(settings: "Backbone") -> object:
     return settings.backbone, folder.name
 
 
-def load(settings: "Backbone", machine: Runner) -> Encoder:
+def load(settings: "Backbone") -> Encoder:
     """Load the model's visual side."""
     from actdecode.video.transformer import load_encoder
 
-    return load_encoder(_folder(settings.backbone), settings, machine)
+    return load_encoder(_folder(settings.backbone), settings)
 
 
 def describe(settings: "Backbone", names: tuple[str, ...]) -> Arrays:
@@ -85,8 +84,9 @@ def _snapshot(name: str, patterns: Sequence[str], enough: Sequence[str]) -> Path
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
         raise InputError(
-            f"Could not download {name} from Hugging Face: {str(error).splitlines()[0]}\nCheck the name; or run "
-            f"'hf download {name} --local-dir FOLDER' on a connected machine and set features.backbone to FOLDER."
+            f"Could not download {name} from Hugging Face: {str(error).splitlines()[0]}\n"
+            f"Check the name; or run 'hf download {name} --local-dir FOLDER' on a connected machine, "
+            "and set features.backbone to FOLDER."
         ) from error
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from actdecode.data import Array, Arrays, InputError
-from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder, choose_layers
 from actdecode.video.frames import View
@@ -51,17 +50,18 @@ def identify(settings: "Backbone") -> object:
     return settings.backbone, SPATIAL, TEMPORAL, DIRECTIONS, PLACES, MOMENTS, FLOOR
 
 
-def load(settings: "Backbone", machine: Runner) -> Encoder:
+def load(settings: "Backbone") -> Encoder:
     """Return the filter bank."""
     view = View(settings.frames or VIEW.frames, settings.size or VIEW.size)
-    return Encoder("motion energy", view, partial(encode, length=view.frames, grid=settings.grid), LAYERS)
+    encoding = partial(encode, length=view.frames, grid=settings.grid)
+    return Encoder("motion energy", view, lambda machine: encoding, LAYERS)
 
 
 def encode(frames: Array, length: int, grid: int) -> Arrays:
     """Return two layers for (length or 1, size, size, 3) uint8 frames.
 
-    ``energy`` is the log response of each static and moving filter, in each cell of a grid. ``motion`` ignores
-    place and contrast, as area MST does: at each moment, the net flow's drift, expansion, rotation and shear.
+    ``energy`` is the log response of each static and moving filter, in each cell of a grid. ``motion``
+    ignores place and contrast: it is the net flow's drift, expansion, rotation and shear at each moment.
     """
     static, moving = responses(np.broadcast_to(frames @ LUMA, (length, *frames.shape[1:3])))
     maps = np.concatenate([static, moving], axis=1).mean(axis=2)
@@ -74,8 +74,8 @@ def encode(frames: Array, length: int, grid: int) -> Arrays:
 def responses(luminance: Array) -> tuple[Array, Array]:
     """Return the amplitudes of static and of moving Gabor filters for (frames, size, size) luminance.
 
-    Each is (scales, directions, moments, places, places). Directions turn clockwise from rightward; the static
-    filters have half as many. A Gabor is a product of one filter per axis, so three small products apply it.
+    Each is (scales, directions, moments, places, places). Directions turn clockwise from rightward; the
+    static filters have half as many. A Gabor is a product of one filter per axis, so it takes three products.
     """
     length, size, _ = luminance.shape
     mean = luminance.mean(axis=0)

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING
 from actdecode.data import InputError, Readout, listing
 from actdecode.store.download import Remote, fetch
 from actdecode.store.memory import require_memory
-from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip, contents
 from actdecode.video.encoder import Encoder, choose_layers
 from actdecode.video.frames import View
@@ -83,7 +83,7 @@ def view_of(settings: "Backbone") -> View:
 
 
 def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
-    """Refuse unknown layers, a view that the network cannot take, and weights that were trained on the clips."""
+    """Refuse unknown layers, a view that the network cannot take, and weights trained on the clips."""
     entry, view = CATALOGUE[settings.backbone], view_of(settings)
     choose_layers(settings, entry.layers)
     if settings.weights and not settings.weights.is_file():
@@ -96,8 +96,8 @@ def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
         pairs = zip(clips, contents(clips), strict=True)
         if seen := [clip.name for clip, content in pairs if tuning.saw(content, clip.span)]:
             raise InputError(
-                f"{settings.weights} was fine-tuned on the stimuli {listing(seen)}, so their features would give "
-                "their labels away. Fine-tune again without those clips."
+                f"{settings.weights} was fine-tuned on the stimuli {listing(seen)}, so their features "
+                "would give their labels away. Fine-tune again without those clips."
             )
 
 
@@ -124,8 +124,8 @@ def build(settings: "Backbone") -> "Network":
     return network.eval()
 
 
-def load(settings: "Backbone", machine: Runner) -> Encoder:
-    """Load the network on the machine's fastest engine."""
+def load(settings: "Backbone") -> Encoder:
+    """Load the network and its classifier."""
     from actdecode.video.engine import Probe, prepare, to_numpy
 
     network, view, layers = build(settings), view_of(settings), CATALOGUE[settings.backbone].layers
@@ -139,5 +139,5 @@ def load(settings: "Backbone", machine: Runner) -> Encoder:
     notes = [checkpoint(settings).name]
     if tuning:
         notes += [f"fine-tuned on {len(tuning.classes)} classes", *["non-local"] * tuning.non_local]
-    encode = prepare(Probe(network, layers, settings.grid), view, machine, settings.engine)
-    return Encoder(f"{settings.backbone} ({', '.join(notes)})", view, encode, layers, readout=readout)
+    start = partial(prepare, Probe(network, layers, settings.grid), view, settings.engine)
+    return Encoder(f"{settings.backbone} ({', '.join(notes)})", view, start, layers, readout=readout)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import joblib
-
 from actdecode.data import InputError
 
 Item = TypeVar("Item")
@@ -15,16 +13,9 @@ Result = TypeVar("Result")
 MOST_THREADS = 16
 
 
-def cpus(workers: int | None) -> int:
-    """Return the CPUs to use: those that this process was given, or fewer if `workers` says so."""
-    return min(workers or joblib.cpu_count(), joblib.cpu_count())
-
-
-def ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
-) -> Iterator[Result]:
+def ahead(work: Callable[[Item], Result], items: Iterable[Item], cpus: int) -> Iterator[Result]:
     """Yield each item's result in order. Only a few results wait at a time, however slowly they are taken."""
-    threads = min(cpus(workers) + 1, MOST_THREADS)
+    threads = min(cpus + 1, MOST_THREADS)
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -29,16 +29,17 @@ FRAMES = 8
 PROMPTS = ("{}", "a video of {}", "a video of a person {}", "a photo of a person {}")
 
 
-def load_encoder(folder: Path, settings: "Backbone", machine: Runner) -> Encoder:
+def load_encoder(folder: Path, settings: "Backbone") -> Encoder:
     """Load a model, and try it on a blank picture to learn its layers."""
     name = folder.name if Path(settings.backbone).is_absolute() else settings.backbone
-    device = pick_device(machine.device)
     with _explaining(settings):
-        seer = Seer(_load_model(folder, settings).to(device), _processor(folder), settings)
+        seer = Seer(_load_model(folder, settings), _processor(folder), settings)
         layers = tuple(seer(np.zeros((1, seer.view.size, seer.view.size, 3), np.uint8)))
     depth = len(layers) - ("embedding" in layers)
     usual = {f"layer{math.ceil(depth * quarter / 4)}" for quarter in (1, 2, 3, 4)} | {"embedding"}
-    return Encoder(name, seer.view, seer, layers, tuple(n for n in layers if n in usual), seer.readout())
+    return Encoder(
+        name, seer.view, seer.start, layers, tuple(n for n in layers if n in usual), seer.readout()
+    )
 
 
 class Seer:
@@ -60,6 +61,11 @@ class Seer:
                 lambda _, inputs: setattr(self, "classified", inputs[0])
             )
         self.classified: Tensor | None = None
+
+    def start(self, machine: Runner) -> Self:
+        """Move to a machine's device."""
+        self.model.to(pick_device(machine.device))
+        return self
 
     def readout(self) -> Readout | None:
         """Return the classifier of a model that has one."""
@@ -85,7 +91,7 @@ class Seer:
         return pixels.permute(0, 3, 1, 2)
 
     def _run(self, pixels: Tensor) -> tuple[tuple[Tensor, ...], Tensor | None]:
-        """Return the hidden states for (frames, 3, size, size) pixels, and the final vector if there is one."""
+        """Return the hidden states for (frames, 3, size, size) pixels, and any final vector."""
         if self.model.config.model_type == "xclip":
             # Frames meet only through attention, which gives identical frames what it gives one alone.
             for layer in self.model.vision_model.encoder.layers:
@@ -172,12 +178,13 @@ def _explaining(settings: "Backbone") -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # each architecture fails in its own way
+        cause = str(error).strip().partition("\n")[0]
         fix = (
             "Remove features.frames and features.size, or choose"
             if settings.frames or settings.size
             else "Choose"
         )
         raise InputError(
-            f"{settings.backbone} does not run as an image or video model: {str(error).strip().splitlines()[0]}\n"
+            f"{settings.backbone} does not run as an image or video model: {cause}\n"
             f"{fix} a model that transformers supports, such as 'facebook/dinov2-small'."
         ) from error

@@ -17,7 +17,7 @@ MOST_STREAMS = 8
 
 
 def compile_probe(probe: nn.Module, shape: Sequence[int], cpus: int) -> Callable[[Array], Sequence[Array]]:
-    """Return `probe` as a function of uint8 arrays of one shape. Calls from several threads run side by side."""
+    """Return `probe` as a function of uint8 arrays of one shape. Calls from threads run side by side."""
     openvino = _import_silently()
     streams = min(cpus, MOST_STREAMS)
     options = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from actdecode.data import Array, Arrays
 from actdecode.store.digest import digest
-from actdecode.store.runner import Runner
+from actdecode.store.runner import Runner, Task
 from actdecode.video import published
 from actdecode.video.clips import Clip
 from actdecode.video.engine import Probe, prepare
@@ -32,14 +32,14 @@ def make_feed(recipe: Finetune, machine: Runner) -> Feed:
     if not recipe.quick:
         return partial(_frames, view, recipe.flip)
     trunk = digest("trunk", VERSION, recipe.start.identity())
-    encode = prepare(Probe(published.build(recipe.start), ["res5"], None), view, machine, "auto")
+    encode = prepare(Probe(published.build(recipe.start), ["res5"], None), view, "auto", machine)
 
     def compute(clip: Clip) -> Arrays:
         return {"res5": encode(read_view(clip, view))["res5"].astype(np.float16)}
 
     def feed(seen: Seen, rng: np.random.Generator | None) -> Array:
         key = digest(trunk, seen.content, seen.clip.span)
-        return machine.cache.through(key, partial(compute, seen.clip))["res5"]
+        return Task(key, partial(compute, seen.clip))(machine.cache)["res5"]
 
     return feed
 

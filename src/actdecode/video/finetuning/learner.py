@@ -19,7 +19,7 @@ from actdecode.video.networks.x3d import X3D
 
 NEW = ("attention.", "fc1.", "classifier.")
 PIXELS_AT_ONCE = 1 << 20
-"""On a CPU a batch goes through in pieces of about this size, which gives the same gradient in less memory."""
+"""On a CPU a batch goes through in pieces of about this size: the same gradient, in less memory."""
 
 BYTES_PER_PIXEL = 1600
 
@@ -61,7 +61,7 @@ class Learner:
             require_memory(BYTES_PER_PIXEL * pixels * self.piece, "Fine-tuning", fix)
 
     def step(self, samples: Sequence[Sample], batch: int) -> float:
-        """Learn from this process's share of a batch of `batch` clips. Return the loss summed over the batch."""
+        """Learn from this process's share of a batch of `batch` clips. Return the batch's summed loss."""
         self.network.train(self.recipe.train_batchnorm and not self.recipe.quick)
         self.optimiser.zero_grad(set_to_none=False)
         total = torch.zeros((), device=self.team.device)
@@ -115,11 +115,11 @@ class Learner:
 
 @torch.no_grad()
 def _steady(filters: Tensor, trust: float) -> None:
-    """Do for the gradient of (outputs, inputs, ...) filters what a BatchNorm after them would, were it not frozen.
+    """Do for the gradient of (outputs, inputs, ...) filters what their BatchNorm would, were it not frozen.
 
-    BatchNorm cancels any shift and any scale of a filter's output. Without that, plain SGD silences the network
-    within an epoch. So the gradient is centred over inputs (Yong et al. 2020), and sized to its filter (You et
-    al. 2017), which also makes training the same whether or not BatchNorm has been folded into the weights.
+    BatchNorm cancels any shift and any scale of a filter's output, and without that plain SGD does not learn.
+    So the gradient is centred over inputs (gradient centralisation) and sized to its filter (as in LARS).
+    A filter then takes the same relative step whether or not BatchNorm has been folded into it.
     """
     if (gradient := filters.grad) is not None:
         if filters.shape[1] > 1:

@@ -1,4 +1,4 @@
-"""The epochs. Every random choice comes from the epoch and the clip, so a resumed run repeats an unbroken one."""
+"""The epochs. Random choices come from the epoch and the clip, so a resumed run repeats an unbroken one."""
 
 import math
 import time
@@ -90,7 +90,7 @@ class Loop:
     def _batches(
         self, title: str, clips: Sequence[tuple[Seen, int]], epoch: int | None
     ) -> Iterator[tuple[list[Sample], int]]:
-        """Yield this process's share of each batch, and the batch's size. With no epoch, nothing is random."""
+        """Yield this process's share of each batch, and the batch's size. No epoch means no randomness."""
         recipe, team = self.learner.recipe, self.learner.team
 
         def load(example: tuple[Seen, int]) -> Sample:

@@ -21,7 +21,7 @@ class Finetune(Settings):
     classes: tuple[str, ...] = ()
     """The classes to train on. By default, all that there are."""
 
-    units: int = Field(128, ge=2, le=8192)
+    units: int = Field(default=128, ge=2, le=8192)
     """The width of `fc1`. The paper tries 128, 256 and 512."""
 
     non_local: bool = True
@@ -30,28 +30,28 @@ class Finetune(Settings):
     quick: bool = False
     """Train only the non-local block, `fc1` and the classifier, on the trunk's cached activations."""
 
-    epochs: int = Field(15, ge=1)
+    epochs: int = Field(default=15, ge=1)
     """Passes over the training clips. The one that scores best on the validation clips is kept."""
 
-    batch: int = Field(8, ge=1)
+    batch: int = Field(default=8, ge=1)
     """Clips per step, over all processes together."""
 
-    rate: float = Field(0.005, gt=0)
+    rate: float = Field(default=0.005, gt=0)
     """The learning rate of SGD."""
 
-    momentum: float = Field(0.9, ge=0, lt=1)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
     """The momentum of SGD."""
 
-    weight_decay: float = Field(5e-5, ge=0)
+    weight_decay: float = Field(default=5e-5, ge=0)
     """The L2 penalty."""
 
-    trust: float = Field(0.04, ge=0)
-    """While BatchNorm is frozen, the length given to each pretrained filter's gradient, as a share of its own."""
+    trust: float = Field(default=0.04, ge=0)
+    """While BatchNorm is frozen, each pretrained filter's gradient is scaled to this share of its norm."""
 
-    dropout: float = Field(0.5, ge=0, lt=1)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
     """The share of `fc1` units that each training clip goes without."""
 
-    validation: float = Field(0.12, gt=0, lt=1)
+    validation: float = Field(default=0.12, gt=0, lt=1)
     """The share of each class's files to hold out, unless the clips come with a split."""
 
     flip: bool = False
@@ -60,10 +60,10 @@ class Finetune(Settings):
     train_batchnorm: bool = False
     """Let BatchNorm learn. It is otherwise frozen, since a few clips give poor statistics."""
 
-    frames: int | None = Field(None, ge=1, le=256)
+    frames: int | None = Field(default=None, ge=1, le=256)
     """Frames taken from each clip. By default, as many as the network was trained on."""
 
-    size: int | None = Field(None, ge=16, le=1024)
+    size: int | None = Field(default=None, ge=16, le=1024)
     """The side of the square that the network sees, in pixels. By default, as it was trained."""
 
     seed: int = 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from actdecode.data import Array, Arrays, InputError, listing
 from actdecode.store.digest import digest, seeded
-from actdecode.store.runner import Runner
+from actdecode.store.runner import Runner, Task
 from actdecode.video.clips import Clip
 from actdecode.video.finetuning.examples import Example
 from actdecode.video.finetuning.recipe import Finetune
@@ -52,7 +52,7 @@ def screen(
 
     def look(clip: Clip) -> Seen:
         content = fingerprint(clip.path)
-        arrays = runner.cache.through(digest("sketch", VERSION, content, clip.span), lambda: _sketch(clip))
+        arrays = Task(digest("sketch", VERSION, content, clip.span), lambda: _sketch(clip))(runner.cache)
         return Seen(clip, content, arrays["sketch"])
 
     shown = team.map("Reading the stimuli", attempt(look), stimuli)
@@ -73,8 +73,8 @@ def screen(
     )
     if absent := sorted(set(classes) - {classes[label] for _, label in training}):
         raise InputError(
-            f"There is no readable training clip of {listing(absent)} ({len(unreadable)} clips cannot be read). "
-            "Add clips, or name the other classes in 'classes'."
+            f"There is no readable training clip of {listing(absent)} ({len(unreadable)} clips cannot be "
+            "read). Add clips, or name the other classes in 'classes'."
         )
     if not validation:
         raise InputError("No readable clip is left for validation. Give at least two files of some class.")
@@ -87,7 +87,7 @@ def _sketch(clip: Clip) -> Arrays:
 
 
 def _refuse_stimuli(clips: Sequence[Seen], stimuli: Sequence[Seen]) -> None:
-    """Refuse clips that overlap a stimulus in the same file, or that are a resized or re-encoded copy of one."""
+    """Refuse clips that overlap a stimulus in the same file, or are a resized or re-encoded copy of one."""
     looks, moves = _signatures(np.stack([seen.sketch for seen in clips]))
     files = np.array([seen.content for seen in clips])
     starts, ends = np.array([seen.clip.span for seen in clips]).T
@@ -97,7 +97,9 @@ def _refuse_stimuli(clips: Sequence[Seen], stimuli: Sequence[Seen]) -> None:
         start, end = stimulus.clip.span
         same = (files == stimulus.content) & (starts < end) & (start < ends)
         copied = (looks @ look > ALIKE) & (moves @ move > ALIKE)
-        found += [f"{clips[n].clip.path} is {stimulus.clip.name!r}" for n in np.flatnonzero(same | copied)]
+        found += [
+            f"{clips[n].clip.path} is {stimulus.clip.name!r}" for n in np.flatnonzero(same | copied).tolist()
+        ]
     if found:
         raise InputError(
             "These training clips are also the study's stimuli, whose features would then give their labels "

@@ -13,7 +13,7 @@ from torch import Tensor, distributed
 from actdecode.store.progress import console, progress
 from actdecode.store.runner import Runner
 from actdecode.video.engine import pick_device
-from actdecode.video.threads import Item, Result, ahead, cpus
+from actdecode.video.threads import Item, Result, ahead
 
 PATIENCE = timedelta(hours=2)
 """How long a process waits for the others, which may be decoding thousands of clips."""
@@ -79,14 +79,14 @@ def join(runner: Runner) -> Iterator[Team]:
     """Join the other processes, if torchrun started any. Each takes one GPU, or a share of the CPUs."""
     device = pick_device(runner.device)
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
-        yield Team(0, 1, device, cpus(runner.workers))
+        yield Team(0, 1, device, runner.cpus)
         return
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     try:
-        share = max(cpus(runner.workers) // int(os.environ["LOCAL_WORLD_SIZE"]), 1)
+        share = max(runner.cpus // int(os.environ["LOCAL_WORLD_SIZE"]), 1)
         yield Team(distributed.get_rank(), distributed.get_world_size(), device, share)
     finally:
         distributed.destroy_process_group()

@@ -32,7 +32,7 @@ class Network(nn.Module):
 
 
 class Conv(nn.Conv3d):
-    """A convolution with no bias. Torch's 3D gradients are slow on a CPU, so there it trains in fewer dimensions."""
+    """A convolution with no bias. On a CPU it trains in fewer dimensions, where torch is twice as fast."""
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cuda or not torch.is_grad_enabled():
@@ -42,14 +42,12 @@ class Conv(nn.Conv3d):
         clips, _, frames, _, _ = x.shape
         reach, *padding = (side // 2 for side in self.kernel_size)
         images = x.permute(0, 2, 3, 4, 1).flatten(0, 1).movedim(-1, 1)
-        planes = [
-            functional.conv2d(images, plane, None, self.stride[1:], padding, 1, self.groups).movedim(1, -1)
-            for plane in self.weight.unbind(2)
-        ]
-        planes = [plane.view(clips, frames, *plane.shape[1:]) for plane in planes]
-        return sum(
-            functional.pad(p, (0, 0) * 3 + (reach - n, n - reach)) for n, p in enumerate(planes)
-        ).movedim(-1, 1)
+        shifted = []
+        for n, plane in enumerate(self.weight.unbind(2)):
+            y = functional.conv2d(images, plane, None, self.stride[1:], padding, 1, self.groups)
+            y = torch.unflatten(y.movedim(1, -1), 0, (clips, frames))
+            shifted.append(functional.pad(y, (0, 0) * 3 + (reach - n, n - reach)))
+        return sum(shifted[1:], shifted[0]).movedim(-1, 1)
 
 
 class Unit(nn.Sequential):

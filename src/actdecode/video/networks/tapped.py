@@ -10,7 +10,7 @@ from actdecode.data import InputError, suggest
 
 
 class Tapped(nn.Module):
-    """Gives the outputs of some submodules, or else what the module returns: ``output``, or a dict's entries."""
+    """Gives the outputs of some submodules, or else the module's own: ``output``, or a dict's entries."""
 
     def __init__(self, module: nn.Module, wanted: Sequence[str]) -> None:
         super().__init__()
