@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,7 @@ import platformdirs
 
 from actdecode.data import Arrays
 from actdecode.store.atomic import replacing
+from actdecode.store.progress import console
 
 CONTENTS = ".contents"
 """The entry that lists the others, so that a lost one is noticed."""
@@ -53,5 +55,16 @@ class Cache:
         arrays = self.get(key)
         if arrays is None:
             arrays = work()
-            self.put(key, arrays)
+            try:
+                self.put(key, arrays)
+            except OSError as error:
+                _warn_uncached(self.folder, error.strerror)
         return arrays
+
+
+@cache
+def _warn_uncached(folder: Path, reason: str) -> None:
+    console.print(
+        f"Could not write to the cache {folder}: {reason}. The run goes on, but this work would have to be "
+        "redone after an interruption. Free some space, or set compute.cache to another folder."
+    )

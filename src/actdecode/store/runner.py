@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Literal
 
 import joblib
@@ -18,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from actdecode.data import Arrays, InputError
 from actdecode.store.cache import Cache
 from actdecode.store.memory import available_memory
-from actdecode.store.progress import console, progress
+from actdecode.store.progress import progress
 
 Mode = Literal["serial", "threads", "processes"]
 Outcome = tuple[int, Arrays | Exception]
@@ -46,16 +44,7 @@ class Task:
     work: Callable[[], Arrays]
 
     def __call__(self, cache: Cache) -> Arrays:
-        if not self.key:
-            return self.work()
-        # Another run that shares the cache may have got here first.
-        if (arrays := cache.get(self.key)) is None:
-            arrays = self.work()
-            try:
-                cache.put(self.key, arrays)
-            except OSError as error:
-                _warn_uncached(cache.folder, error.strerror)
-        return arrays
+        return cache.through(self.key, self.work) if self.key else self.work()
 
 
 @dataclass(frozen=True)
@@ -170,11 +159,3 @@ def _pool(workers: int, backend: str) -> joblib.Parallel:
     with joblib.parallel_config(backend, **limit):
         # Large arrays reach processes as one mapped file; copy-on-write keeps them writable.
         return joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, mmap_mode="c")
-
-
-@cache
-def _warn_uncached(folder: Path, reason: str) -> None:
-    console.print(
-        f"Could not write to the cache {folder}: {reason}. The run goes on, but this work would have to be "
-        "redone after an interruption. Free some space, or set compute.cache to another folder."
-    )

@@ -9,7 +9,7 @@ from actdecode.data import Array, Responses
 from actdecode.decode.scale import Scaler
 from actdecode.decode.searchlight import searchlight
 from actdecode.decode.training import Training
-from actdecode.evaluate.protocols import Folds, Protocol, for_protocol, make_folds
+from actdecode.evaluation.protocols import Folds, Protocol, for_protocol, make_folds
 
 
 def searchlight_map(

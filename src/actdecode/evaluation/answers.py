@@ -9,7 +9,7 @@ from actdecode.data import Array, Arrays, Features, Responses
 from actdecode.data.predictions import credit
 from actdecode.decode import Decoder, Fitted
 from actdecode.decode.fitted import FEWEST_TO_SCALE
-from actdecode.evaluate.protocols import Fold
+from actdecode.evaluation.protocols import Fold
 from actdecode.store.digest import seeded
 
 LARGEST_SHARE = 0.6

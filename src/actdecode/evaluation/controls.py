@@ -7,8 +7,8 @@ import numpy as np
 from actdecode.data import Features, InputError, Predictions, Readout, Responses
 from actdecode.data.predictions import credit
 from actdecode.decode.evidence import Evidence
-from actdecode.evaluate.answers import score
-from actdecode.evaluate.loop import Experiment
+from actdecode.evaluation.answers import score
+from actdecode.evaluation.loop import Experiment
 from actdecode.store.digest import seeded
 
 

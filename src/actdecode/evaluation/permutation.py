@@ -9,9 +9,9 @@ import pandas as pd
 from actdecode.data import Array, Arrays, Features, Responses
 from actdecode.data.predictions import credit
 from actdecode.decode import MLP, Decoder
-from actdecode.evaluate.answers import Job
-from actdecode.evaluate.loop import Experiment
-from actdecode.evaluate.protocols import Fold, Folds, Protocol, action_groups, own_blocks, video_groups
+from actdecode.evaluation.answers import Job
+from actdecode.evaluation.loop import Experiment
+from actdecode.evaluation.protocols import Fold, Folds, Protocol, action_groups, own_blocks, video_groups
 from actdecode.store.digest import seeded
 from actdecode.store.runner import Runner
 

@@ -11,8 +11,8 @@ import pandas as pd
 from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
 from actdecode.decode import MLP, Decoder
 from actdecode.decode.align import FEWEST_VIDEOS
-from actdecode.evaluate.answers import Job, answer
-from actdecode.evaluate.protocols import Fold, Folds, Protocol, for_protocol, make_folds
+from actdecode.evaluation.answers import Job, answer
+from actdecode.evaluation.protocols import Fold, Folds, Protocol, for_protocol, make_folds
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB, require_memory
 from actdecode.store.runner import Mode, Runner, Task

@@ -1,0 +1,102 @@
+"""Writing outputs without ever destroying what was there."""
+
+import itertools
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from actdecode.data import InputError
+from actdecode.store.atomic import replacing, write_text
+from actdecode.store.digest import digest
+from actdecode.store.progress import console
+
+MANIFEST = ".actdecode.json"
+"""For each part of a folder's output: its key, and the digest of each of its files."""
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse, before any long work, a folder that could not be written."""
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(
+            f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out."
+        )
+
+
+def publish(
+    folder: Path, part: str, key: str, write: Callable[[Path], None], supersedes: bool = False
+) -> None:
+    """Put the files that `write` makes in an empty folder into `folder`, unless they are there for this key.
+
+    A file in the way moves to ``earlier/``, unless this part wrote it and nobody has changed it. With
+    `supersedes`, a new key moves there all that every part wrote before.
+    """
+    require_writable(folder)
+    manifest = _read_manifest(folder)
+    before = manifest.get(part, {"key": None, "files": {}})
+    intact = {name for name, content in before["files"].items() if _holds(folder / name, content)}
+    if before["key"] == key and len(intact) == len(before["files"]):
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
+        write(stage := Path(scratch))
+        files = {
+            path.relative_to(stage).as_posix(): digest(path)
+            for path in sorted(stage.rglob("*"))
+            if path.is_file()
+        }
+        aside = {name for name in files if name not in intact and not _holds(folder / name, files[name])}
+        if supersedes and before["key"] != key:
+            aside |= {name for entry in manifest.values() for name in entry["files"]}
+            manifest, intact = {}, set()
+        _set_aside(folder, sorted(name for name in aside if os.path.lexists(folder / name)))
+        for name in intact - set(files):
+            (folder / name).unlink()
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (stage / name).replace(folder / name)
+    write_text(folder / MANIFEST, json.dumps(manifest | {part: {"key": key, "files": files}}, indent=1))
+
+
+@contextmanager
+def keeping_earlier(path: Path) -> Iterator[Path]:
+    """As `replacing`, but a different file of that name is first renamed to ``NAME.earlier-1``, and so on."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    with replacing(path) as draft:
+        yield draft
+        if path.exists() and not _holds(path, digest(draft)):
+            names = (path.with_name(f"{path.stem}.earlier-{n}{path.suffix}") for n in itertools.count(1))
+            console.print(
+                f"The earlier {path.name} is now {path.rename(next(n for n in names if not n.exists()))}."
+            )
+
+
+def _read_manifest(folder: Path) -> dict[str, dict]:
+    """Return the manifest. One that is damaged, or that points outside the folder, vouches for nothing."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        paths = [(folder / name).resolve() for entry in manifest.values() for name in entry["files"]]
+        if all(path.is_relative_to(folder.resolve()) for path in paths):
+            return manifest
+    return {}
+
+
+def _holds(path: Path, content: str) -> bool:
+    return path.is_file() and digest(path) == content
+
+
+def _set_aside(folder: Path, names: list[str]) -> None:
+    if not names:
+        return
+    (folder / "earlier").mkdir(exist_ok=True)
+    shelf = Path(tempfile.mkdtemp(dir=folder / "earlier", prefix=time.strftime("%Y-%m-%d-%H%M%S-")))
+    shelf.chmod(folder.stat().st_mode)
+    for name in names:
+        (shelf / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(shelf / name)
+    console.print(f"What was in {folder} before is now in {shelf}.")

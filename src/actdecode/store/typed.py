@@ -1,0 +1,126 @@
+"""Settings as people type them, in TOML or on the command line, and messages about their slips."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from actdecode.data import InputError, suggest
+from actdecode.store.tables import read_text
+
+Table = dict[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+
+NAMED_BY_USER = ("decoders", "regions", "comparisons", "not_run")
+MOST_ERRORS = 5
+
+
+def read_toml(path: Path) -> Table:
+    """Return a TOML file's tables."""
+    try:
+        return _plain_keys(_parse(read_text(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point."
+        ) from error
+
+
+def read_override(text: str) -> Table:
+    """Return ``KEY=VALUE`` as nested tables. A path that exists from here is taken from here."""
+    key, equals, raw = (part.strip() for part in text.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {text}: write it as KEY=VALUE, such as --set evaluation.permutations=0.")
+    try:
+        value = _parse(f"value = {raw}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = raw
+    if isinstance(value, str) and re.search(r"[./\\]", value) and len(value) < 255 and Path(value).exists():
+        value = str(Path(value).absolute())
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    return _plain_keys(value)
+
+
+def validate(model: type[Model], raw: Table, source: str, folder: Path) -> Model:
+    """Return settings whose paths start from `folder`, or raise one message about all that is wrong."""
+    try:
+        return model.model_validate(raw, context={"folder": folder})
+    except ValidationError as error:
+        problems = [problem for problem in error.errors() if problem["loc"][-1:] != ("literal[False]",)]
+        problems.sort(key=lambda problem: problem["type"] != "extra_forbidden")
+        lines = dict.fromkeys(f"{source}: {_describe(model, raw, problem)}" for problem in problems)
+        raise InputError("\n".join(list(lines)[:MOST_ERRORS])) from error
+
+
+def from_options(model: type[Model], overrides: Sequence[str], **options: object) -> Model:
+    """Return the settings that a command's options give, where None is the default, and then its ``--set``."""
+    raw = {name: value for name, value in options.items() if value is not None}
+    for override in overrides:
+        raw |= read_override(override)
+    return validate(model, raw, "the options", Path())
+
+
+def _parse(text: str) -> Table:
+    # No setting has a use for escapes such as \r, so a backslash before a letter is a Windows path's.
+    return tomllib.loads(re.sub(r'(\\[\\"\r\n]|\\u[0-9a-fA-F]{4})|\\', lambda m: m[1] or "\\\\", text))
+
+
+def _plain_keys(table: Table, named: bool = False) -> Table:
+    """Take settings in any letter case, and with hyphens for underscores. Users' own names stay as they are."""
+    plain = {}
+    for key, value in table.items():
+        name = key if named else key.strip().lower().replace("-", "_")
+        if name in plain:
+            raise InputError(f"The setting {name!r} is given twice, in two spellings. Remove one.")
+        plain[name] = (
+            _plain_keys(value, not named and name in NAMED_BY_USER) if isinstance(value, dict) else value
+        )
+    return plain
+
+
+def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
+    place: list[str] = []
+    models, value = [model], raw
+    for part in map(str, problem["loc"][:-1]):
+        inner = [
+            m
+            for outer in models
+            if part in outer.model_fields
+            for m in _models(outer.model_fields[part].annotation)
+        ]
+        tagged = [m for m in models if part == m.__name__.lower()]
+        if isinstance(value.get(part), dict):
+            place.append(part)
+            models, value = inner or models, value[part]
+        elif part in value and len(models) == 1:
+            place.append(part)
+        else:  # pydantic's name for one branch of a union
+            models = tagged or models
+    last = str(problem["loc"][-1]) if problem["loc"] else ""
+    if last in value or problem["type"] == "missing":
+        place.append(last)
+    name, given = ".".join(place), problem["input"]
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"there is no setting {name!r}. {suggest(last, [key for m in models for key in m.model_fields])}"
+        case "missing":
+            return f"{name!r} is missing. Add it."
+        case "literal_error" | "union_tag_invalid":
+            context = problem["ctx"]
+            given, options = context.get("tag", given), context.get("expected") or context["expected_tags"]
+            known = re.findall("'(.+?)'", options)
+            return f"{name} cannot be {given!r}. {suggest(str(given), known)}"
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    shown = "" if problem["type"] == "value_error" or isinstance(given, dict) else f", not {given!r}"
+    return f"{name + ': ' if name else ''}{message[0].lower()}{message[1:]}{shown}{'' if message[-1] == '?' else '.'}"
+
+
+def _models(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models(argument)

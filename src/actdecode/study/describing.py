@@ -1,0 +1,152 @@
+"""What a report says besides the scores: data checks, maps, pictures, and a record of what ran."""
+
+import platform
+from contextlib import suppress
+from functools import partial
+from importlib import metadata
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Array, Arrays, Features, InputError, Responses, listing
+from actdecode.decode.select import cutoff_curve, reliability_map
+from actdecode.evaluation.mapping import action_patterns, searchlight_map, typicality
+from actdecode.store.digest import digest
+from actdecode.study.plan import Plan
+from actdecode.study.results import Map, Record
+from actdecode.video import Backbone, Clip, thumbnail
+from actdecode.video.clips import contents
+
+LIBRARIES = (
+    "actdecode",
+    "numpy",
+    "scipy",
+    "pandas",
+    "nibabel",
+    "nilearn",
+    "torch",
+    "av",
+    "openvino",
+    "transformers",
+)
+THUMBNAIL_PIXELS = 112
+MOST_THUMBNAILS = 400
+MOST_PATTERNS = 200
+OUTLYING = 3.5
+"""Robust standard deviations below the median subject. An outlier also has less than half their typicality."""
+
+
+def check_data(plan: Plan, responses: Responses) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row of checks for each subject, and what they found, in sentences."""
+    people, notes = responses.samples.groupby("subject", sort=False), list(responses.notes)
+    table = pd.DataFrame({"samples": people.size(), "stimuli": people["stimulus"].nunique()})
+    table["missing"] = responses.samples["stimulus"].nunique() - table["stimuli"]
+    table["voxels"] = [len(responses.spaces[subject]) for subject in table.index]
+    spans = (np.ptp(responses.subject(subject).values, axis=0) for subject in table.index)
+    table["constant"] = [int((span == 0).sum()) for span in spans]
+    table["typicality"], table["outlying"] = np.nan, False
+    if responses.shares_space and len(table) > 2:
+        table["typicality"] = pd.Series(typicality(responses))
+        usual = table["typicality"].median()
+        gap = usual - table["typicality"]
+        table["outlying"] = gap > max(OUTLYING * 1.4826 * gap.abs().median(), abs(usual) / 2, 0.02)
+    if len(short := table.index[table["missing"] > 0]):
+        notes.append(f"Some stimuli have no response from {listing(short)}.")
+    if len(odd := table.index[table["outlying"]]):
+        notes.append(
+            f"{listing(odd)} agree with the group far less than the others do. Check their alignment and labels."
+        )
+    clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()]
+    videos = pd.Series(
+        [(content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)], dtype=object
+    )
+    if twins := [clip.name for clip, twin in zip(clips, videos.duplicated(keep=False), strict=True) if twin]:
+        notes.append(
+            f"The stimuli {listing(twins)} have identical files. If they are the same video, give them one name: "
+            "otherwise 'new-video' tests a video that it was trained on."
+        )
+    return table.reset_index(), notes
+
+
+def draw_maps(plan: Plan, responses: Responses) -> tuple[dict[str, Map], pd.DataFrame]:
+    """Return the maps that the data allow, and the reliability cutoff curve. All are for display only."""
+    maps, curve, evaluation = {}, pd.DataFrame(), plan.study.evaluation
+    if not responses.shares_space:
+        return maps, curve
+    with suppress(InputError):  # without repeats or sets there is no reliability
+        maps["reliability"], curve = (
+            Map(("reliability",), reliability_map(responses)[None]),
+            cutoff_curve(responses),
+        )
+    if responses.samples["action"].nunique() <= MOST_PATTERNS:
+        actions, patterns = action_patterns(responses)
+        maps["patterns"] = Map(tuple(actions.tolist()), patterns)
+    if evaluation.searchlight:
+        protocol = plan.analyses[0].protocols[0]
+        key = digest(
+            "searchlight", 1, responses.to_arrays(), protocol, evaluation.searchlight, evaluation.folds
+        )
+        work = partial(searchlight_map, responses, protocol, evaluation.searchlight, evaluation.folds)
+        maps["searchlight"] = Map(
+            (protocol,), plan.runner.cache.through(key, lambda: {"map": work()})["map"][None]
+        )
+    return maps, curve
+
+
+def make_thumbnails(plan: Plan) -> dict[str, Array]:
+    """Return a small picture of the first stimuli that have readable files."""
+    clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()][:MOST_THUMBNAILS]
+    key = digest("thumbnails", THUMBNAIL_PIXELS, contents(clips), [clip.span for clip in clips])
+    pictures = plan.runner.cache.through(key, partial(_thumbnails, clips))
+    return {clips[int(number)].name: picture for number, picture in pictures.items()}
+
+
+def _thumbnails(clips: list[Clip]) -> Arrays:
+    pictures = {}
+    for number, clip in enumerate(clips):
+        with suppress(InputError):  # no decoder needed this file, or it would have been refused before
+            pictures[str(number)] = thumbnail(clip, THUMBNAIL_PIXELS)
+    return pictures
+
+
+def keep_record(
+    plan: Plan, responses: Responses, features: dict[Backbone, Features], notes: list[str]
+) -> Record:
+    """Return the settings as they ran, with the versions and the inputs' digests."""
+    versions = {"python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    settings = plan.study.model_dump(mode="json", exclude_none=True, exclude={"compute"})
+    decoders = {}
+    for analysis in plan.analyses:
+        decoders[analysis.name] = settings["decoders"][analysis.name] | {
+            "protocols": list(analysis.protocols)
+        }
+        decoders[analysis.name].pop("like", None)
+    settings["comparisons"] = {
+        title: [name for name in names if name in decoders]
+        for title, names in settings["comparisons"].items()
+    }
+    digests = {
+        "responses": digest(responses.values),
+        "labels": digest(
+            [responses.label(n) for n in ("subject", "stimulus", "action", "run", "set", "role")]
+        ),
+    }
+    digests |= {f"features: {found.backbone}": digest(found.to_arrays()) for found in features.values()}
+    return Record(
+        settings=settings | {"decoders": decoders},
+        backbones={a.name: features[a.backbone].backbone for a in plan.analyses if a.backbone},
+        regions={name: str(region) for name, region in plan.study.regions.items()},
+        data={
+            "subjects": len(responses.subjects),
+            "samples": len(responses),
+            "stimuli": responses.samples["stimulus"].nunique(),
+            "actions": responses.samples["action"].nunique(),
+            "calibration_stimuli": int((plan.stimuli.rows["role"] == "calibration").sum()),
+        },
+        notes=notes,
+        versions=versions,
+        digests=digests,
+    )

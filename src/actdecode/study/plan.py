@@ -1,0 +1,144 @@
+"""Everything that can be checked before long work starts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Features, InputError, Responses, listing, suggest
+from actdecode.evaluation.loop import Experiment
+from actdecode.evaluation.protocols import Protocol, make_folds
+from actdecode.store.runner import Runner
+from actdecode.study.features import check_features, load_features
+from actdecode.study.settings import WHOLE, Study
+from actdecode.study.stimuli import StimulusTable
+from actdecode.video import Backbone
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A decoder's share of a study."""
+
+    name: str
+    backbone: Backbone | None
+    protocols: tuple[Protocol, ...]
+    regions: tuple[str, ...]
+    controls: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A study whose files, labels and settings have been checked against each other.
+
+    Attributes
+    ----------
+    responses
+        Labelled, with their spaces and notes, but with no values yet.
+    stimuli
+        Those that have responses.
+    """
+
+    study: Study
+    runner: Runner
+    responses: Responses
+    stimuli: StimulusTable
+    analyses: list[Analysis]
+
+    @classmethod
+    def of(cls, study: Study, decoders: Sequence[str] = ()) -> Self:
+        """Check the inputs of some of a study's decoders, or of all."""
+        for name in decoders:
+            if name not in study.decoders:
+                raise InputError(f"The study has no decoder {name!r}. {suggest(name, study.decoders)}")
+        runner, (responses, stimuli) = study.compute.runner(), join_stimuli(study)
+        notes, analyses = [], []
+        for name in dict.fromkeys(decoders or study.decoders):
+            entry, backbone = study.decoders[name], study.backbone(name)
+            if backbone and backbone.needs_files and not stimuli.has_files and not entry.regresses:
+                notes.append(f"The stimuli have no files, so {name!r} runs without video features.")
+                backbone = None
+            protocols = entry.protocols or study.evaluation.protocols or _usual_protocols(study, responses)
+            controls = study.evaluation.controls if entry.controls is None else entry.controls
+            analyses.append(
+                Analysis(name, backbone, protocols, entry.regions or (WHOLE, *study.regions), controls)
+            )
+        for backbone in dict.fromkeys(analysis.backbone for analysis in analyses if analysis.backbone):
+            check_features(backbone, stimuli)
+        return cls(study, runner, replace(responses, notes=(*responses.notes, *notes)), stimuli, analyses)
+
+    def read(self) -> Responses:
+        """Read the responses, fitting GLMs if need be, and label them."""
+        responses = self.stimuli.join(self.study.responses.read(self.runner))
+        return replace(responses, notes=tuple(dict.fromkeys((*self.responses.notes, *responses.notes))))
+
+    def experiment(
+        self, name: str, protocol: Protocol, responses: Responses, features: Features | None
+    ) -> Experiment:
+        """Set up one decoder under one protocol. A refusal names the decoder."""
+        decoder, evaluation = self.study.decoders[name].recipe, self.study.evaluation
+        try:
+            return Experiment.of(
+                decoder, responses, features, protocol, evaluation.folds, evaluation.seed, self.runner
+            )
+        except InputError as error:
+            raise InputError(f"Decoder {name!r}: {error}") from error
+
+    def folds(self) -> pd.DataFrame:
+        """Set up every experiment on the labels alone, and return each protocol's folds and chance levels."""
+        for region in {region for analysis in self.analyses for region in analysis.regions} - {WHOLE}:
+            for space in set(self.responses.spaces.values()):
+                self.study.regions[region].columns(space)
+        blank = [
+            self.experiment(a.name, p, self.responses, self._blank(a))
+            for a in self.analyses
+            for p in a.protocols
+        ]
+        for analysis in self.analyses:  # only now that all else is right is a network worth loading
+            entry = self.study.decoders[analysis.name]
+            if analysis.backbone and (entry.regresses or entry.layers):
+                features = load_features(analysis.backbone, self.stimuli, self.runner, preview=True)
+                for protocol in analysis.protocols:
+                    self.experiment(analysis.name, protocol, self.responses, features)
+        rows = {
+            experiment.protocol: {
+                "folds": len(folds := experiment.folds),
+                "training samples": round(np.mean([len(fold.train) for fold in folds])),
+                "test samples": round(np.mean([len(fold.test) for fold in folds])),
+                "actions": round(np.mean([len(fold.actions) for fold in folds])),
+                "top-1 chance": np.mean([1 / len(fold.actions) for fold in folds]),
+                "top-5 chance": np.mean([min(5 / len(fold.actions), 1) for fold in folds]),
+            }
+            for experiment in blank
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("protocol").reset_index()
+
+    def _blank(self, analysis: Analysis) -> Features | None:
+        """Return features that have nothing but the names that the decoder asks for."""
+        stimuli, layers = (
+            tuple(self.stimuli.rows["stimulus"]),
+            self.study.decoders[analysis.name].layers or ("",),
+        )
+        return analysis.backbone and Features(stimuli, dict.fromkeys(layers, np.zeros((len(stimuli), 1))))
+
+
+def join_stimuli(study: Study) -> tuple[Responses, StimulusTable]:
+    """Return a study's responses, labelled but with no values, and the stimuli that they are to."""
+    listed = study.responses.plan()
+    table = StimulusTable.read(study.stimuli.table) if study.stimuli.table else StimulusTable.of(listed)
+    stimuli, responses = table.used_by(listed, study.responses.stimulus_files()), table.join(listed)
+    responses.require_labels()
+    if len(unused := table.rows["stimulus"][~table.rows["stimulus"].isin(stimuli.rows["stimulus"])]):
+        responses = replace(
+            responses, notes=(*responses.notes, f"No subject has a response to {listing(unused)}.")
+        )
+    return responses, stimuli
+
+
+def _usual_protocols(study: Study, responses: Responses) -> tuple[Protocol, ...]:
+    with suppress(InputError):
+        make_folds(responses, "new-video", study.evaluation.folds)
+        return "new-subject", "new-video"
+    return ("new-subject",)

@@ -1,0 +1,33 @@
+"""A study's regions as responses, and their size-matched controls."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from actdecode.data import Array, Responses, Space
+from actdecode.store.digest import seeded
+from actdecode.study.settings import WHOLE, Study
+
+
+def region_responses(study: Study, responses: Responses, region: str, matched: bool = False) -> Responses:
+    """Keep a region's voxels; if `matched`, only as many as the study's smallest region has, drawn at random."""
+
+    def columns(space: Space) -> Array:
+        inside = (
+            np.arange(len(space)) if region == WHOLE else np.flatnonzero(study.regions[region].columns(space))
+        )
+        if not matched:
+            return inside
+        fewest = min(other.columns(space).sum() for other in study.regions.values())
+        return np.sort(
+            seeded("size-matched", study.evaluation.seed, region).choice(inside, fewest, replace=False)
+        )
+
+    return responses if region == WHOLE and not matched else _keep(responses, columns)
+
+
+def _keep(responses: Responses, columns: Callable[[Space], Array]) -> Responses:
+    if responses.shares_space:
+        return responses.voxels(columns(responses.space))
+    people = map(responses.subject, responses.subjects)
+    return Responses.concat([person.voxels(columns(person.space)) for person in people])

@@ -1,0 +1,189 @@
+"""All that a run found, in one object and one file."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import tomli_w
+from pydantic import BaseModel
+
+from actdecode.data import Array, Arrays, InputError, Predictions, Space, suggest
+from actdecode.data.arrays import from_table, nest, to_table, unnest
+from actdecode.fmri import write_image
+from actdecode.store.archive import read_archive, write_archive
+from actdecode.store.atomic import write_text
+from actdecode.store.digest import digest
+from actdecode.store.publishing import publish
+from actdecode.store.tables import write_table
+from actdecode.study.tables import Name, comparison_table, headline, prediction_table, summary_table
+
+__all__ = ["Map", "Name", "Record", "Results"]
+
+VERSION = 1
+FILE = "results.h5"
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """(labels, voxels) values to show on the brain."""
+
+    labels: tuple[str, ...]
+    values: Array
+
+
+class Record(BaseModel):
+    """What ran, on what."""
+
+    settings: dict[str, Any]
+    """The study with every default written out, and with only the decoders that ran."""
+    backbones: dict[str, str]
+    """What made the features of each decoder that had any."""
+    regions: dict[str, str]
+    """What each region is."""
+    data: dict[str, int]
+    """The numbers of ``subjects``, ``samples``, ``stimuli``, ``actions`` and ``calibration_stimuli``."""
+    notes: list[str]
+    """What the data checks found."""
+    versions: dict[str, str]
+    digests: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """The outcome of a study. Print it for the headline figures.
+
+    Attributes
+    ----------
+    predictions
+        One for each decoder, protocol and region. The controls are the decoders ``ceiling`` and
+        ``NAME-random``, and the regions ``NAME-matched``.
+    nulls
+        The (permutations,) top-1 accuracies after relabelling, by `Predictions.name`, where the test ran.
+    subjects
+        Data checks: each ``subject``'s ``samples``, ``stimuli``, ``missing`` stimuli, ``voxels``, ``constant``
+        voxels, ``typicality`` (correlation with the others) and whether it is ``outlying``.
+    curve
+        The reliability cutoff curve. Empty if the data have no repeats and no sets.
+    maps
+        Any of ``reliability``, ``patterns`` (one per action) and ``searchlight``, over the voxels of `space`.
+    thumbnails
+        Each stimulus's (height, width, 3) picture.
+    """
+
+    predictions: list[Predictions]
+    nulls: dict[Name, Array]
+    record: Record
+    subjects: pd.DataFrame
+    curve: pd.DataFrame
+    maps: dict[str, Map]
+    space: Space | None
+    thumbnails: dict[str, Array]
+
+    def __repr__(self) -> str:
+        note = "Simulated data.\n" if self.record.settings["about"]["simulated"] else ""
+        return note + headline(self.summary).to_string(index=False)
+
+    def _repr_html_(self) -> str:
+        note = "<p>Simulated data.</p>" if self.record.settings["about"]["simulated"] else ""
+        return note + headline(self.summary).to_html(index=False, border=0)
+
+    def get(self, decoder: str = "default", protocol: str = "new-subject", roi: str = "all") -> Predictions:
+        """Return one experiment's predictions."""
+        named = {predictions.name: predictions for predictions in self.predictions}
+        if (name := (decoder, protocol, roi)) not in named:
+            raise InputError(
+                f"There are no results for {', '.join(name)}. {suggest(', '.join(name), map(', '.join, named))}"
+            )
+        return named[name]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """One row per decoder, protocol, region and subject."""
+        return pd.concat([predictions.scores() for predictions in self.predictions], ignore_index=True)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row per decoder, protocol and region: means over subjects, with intervals and p-values."""
+        return summary_table(self.predictions, self.nulls)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """The paired difference in top-1 accuracy between every two decoders."""
+        return comparison_table(self.predictions)
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of everything here."""
+        return digest(self._to_arrays())
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables, the maps, the settings and `results.h5`. Earlier results move to ``earlier/``."""
+        publish(Path(folder), "results", self.key, self._write, supersedes=True)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """Read the results that `save` wrote to a folder."""
+        arrays = read_archive(
+            Path(folder) / FILE if Path(folder).is_dir() else Path(folder), "results", VERSION
+        )
+        header, space = json.loads(str(arrays["header"])), unnest("space", arrays)
+        predictions = [
+            Predictions.from_arrays(unnest(f"predictions/{n}", arrays)) for n in range(header["predictions"])
+        ]
+        return cls(
+            predictions,
+            {p.name: arrays[f"nulls/{n}"] for n, p in enumerate(predictions) if f"nulls/{n}" in arrays},
+            Record.model_validate(header["record"]),
+            to_table(unnest("subjects", arrays)),
+            to_table(unnest("curve", arrays)),
+            {name: Map(tuple(labels), arrays[f"maps/{name}"]) for name, labels in header["maps"].items()},
+            Space.from_arrays(space) if space else None,
+            {name: arrays[f"thumbnails/{n}"] for n, name in enumerate(header["thumbnails"])},
+        )
+
+    def _to_arrays(self) -> Arrays:
+        header = {
+            "predictions": len(self.predictions),
+            "record": self.record.model_dump(),
+            "maps": {name: found.labels for name, found in self.maps.items()},
+            "thumbnails": list(self.thumbnails),
+        }
+        arrays = {"header": np.array(json.dumps(header))} | nest(
+            "space", self.space.to_arrays() if self.space else {}
+        )
+        arrays |= nest("subjects", from_table(self.subjects)) | nest("curve", from_table(self.curve))
+        arrays |= nest("maps", {name: found.values for name, found in self.maps.items()})
+        arrays |= nest("thumbnails", {str(n): picture for n, picture in enumerate(self.thumbnails.values())})
+        for n, predictions in enumerate(self.predictions):
+            arrays |= nest(f"predictions/{n}", predictions.to_arrays())
+            if predictions.name in self.nulls:
+                arrays[f"nulls/{n}"] = self.nulls[predictions.name]
+        return arrays
+
+    def _write(self, folder: Path) -> None:
+        write_archive(folder / FILE, "results", VERSION, self._to_arrays())
+        write_text(folder / "settings.toml", tomli_w.dumps(self.record.settings))
+        tables = {
+            "scores": self.scores,
+            "summary": self.summary,
+            "predictions": prediction_table(self.predictions),
+            "comparisons": self.comparisons,
+            "subjects": self.subjects,
+            "cutoff-curve": self.curve,
+        }
+        for name, found in self.maps.items():
+            assert self.space is not None
+            write_image(
+                folder / "maps" / name, found.values if len(found.labels) > 1 else found.values[0], self.space
+            )
+            if len(found.labels) > 1:
+                tables[f"maps/{name}"] = pd.DataFrame(
+                    {"index": range(len(found.labels)), "name": found.labels}
+                )
+        for name, table in tables.items():
+            if len(table):
+                write_table(folder / f"{name}.tsv", table)
