@@ -131,6 +131,15 @@ def test_two_processes_train_as_one_does(source, recipe, unbroken, tmp_path):
     torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("change", "message"), [({"train_batchnorm": True}, "BatchNorm folded"), ({"rate": 1e12}, "diverged")]
+)
+def test_a_ruinous_recipe_leaves_no_weights(source, recipe, runner, tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        finetune(source, tmp_path / "tuned.safetensors", recipe.model_copy(update=change), runner=runner)
+    assert not list(tmp_path.glob("tuned*"))
+
+
 def test_stimuli_and_their_copies_are_refused(source, tmp_path):
     render_movie(tmp_path / "copy.mkv", "shaking", seed=101, size=160, frames=48)
     render_movie(tmp_path / "same scene.mp4", "bouncing", seed=101)

@@ -65,7 +65,7 @@ class Backbone(Settings):
             return f"{path}:{module['function']}" if module else str(path)
         if (path / "config.json").is_file():
             return str(path)
-        if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not path.exists():
             return name
         raise ValueError(
             f"there is no backbone {name!r}. {suggest(name, NAMED)} A Hugging Face model is named "

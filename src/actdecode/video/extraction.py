@@ -28,8 +28,10 @@ def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Feat
     network = digest("features", VERSION, settings.identity())
     machine = Runner(runner.cache, runner.workers, runner.device)
     keys = [digest(network, content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)]
+    # The description names files, whereas the features depend on their content alone.
+    labelled = digest(network, settings.backbone, str(settings.weights))
     try:
-        (card,) = runner.run("Loading the backbone", [Task(network, partial(_card, settings))], "serial")
+        (card,) = runner.run("Loading the backbone", [Task(labelled, partial(_card, settings))], "serial")
         description, known, usual = json.loads(str(card["header"]))
         names = choose_layers(settings, known) or usual or known
         rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}

@@ -32,7 +32,7 @@ def identify(settings: "Backbone") -> object:
     """Return the commit of a model from the hub, or the files of one in a folder."""
     folder = _folder(settings.backbone)
     if Path(settings.backbone).is_absolute():
-        return folder.name, sorted(path for pattern in TEXTS + WEIGHTS for path in folder.glob(pattern))
+        return sorted(path for pattern in TEXTS + WEIGHTS for path in folder.glob(pattern))
     return settings.backbone, folder.name
 
 

@@ -103,8 +103,7 @@ def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
 
 def identify(settings: "Backbone") -> object:
     """Return the network's name and its checkpoint, downloaded if the settings give none."""
-    path = checkpoint(settings)
-    return settings.backbone, path.name, path
+    return settings.backbone, checkpoint(settings)
 
 
 def checkpoint(settings: "Backbone") -> Path:

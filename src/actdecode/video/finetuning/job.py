@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
+from threadpoolctl import threadpool_limits
+
 from actdecode.data import InputError
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner
@@ -51,7 +54,8 @@ def run(
                 else None
             )
         feed = make_feed(recipe, Runner(runner.cache, team.cpus, str(team.device)))
-        weights, history = Loop(learner, parts, feed, partial, identity).train()
+        with threadpool_limits(min(team.cpus, torch.get_num_threads())):
+            weights, history = Loop(learner, parts, feed, partial, identity).train()
         if not team.leads:
             return None
     summary = Summary(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from actdecode.data import Array
+from actdecode.data import Array, InputError
 from actdecode.store.digest import seeded
 from actdecode.store.memory import require_memory
 from actdecode.video import published
@@ -141,6 +141,11 @@ def _start(recipe: Finetune, classes: int) -> X3D:
     trunk = {
         name: x for name, x in published.build(recipe.start).state_dict().items() if not name.startswith(NEW)
     }
+    if recipe.train_batchnorm and not any(x.any() for name, x in trunk.items() if "running_mean" in name):
+        raise InputError(
+            f"{recipe.weights} has BatchNorm folded into its convolutions, so batch statistics would ruin "
+            "it. Turn train_batchnorm off, or start from the official checkpoint."
+        )
     network.load_state_dict(trunk, strict=False)
     for name, parameter in network.named_parameters():
         frozen = recipe.quick or (".norm." in name and not recipe.train_batchnorm)

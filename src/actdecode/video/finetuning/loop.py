@@ -53,6 +53,7 @@ class Loop:
         """Return the best epoch's weights, and every epoch's scores."""
         if self.partial.exists():
             self._restore()
+        self.learner.team.gather(None)  # all have read the file before the first process may remove it
         history = self.position.history
         for number in range(len(history), self.learner.recipe.epochs + 1):
             history.append(self._validate(number, self._train_epoch(number) if number else None))
@@ -71,10 +72,7 @@ class Loop:
         for samples, size in self._batches(f"Epoch {number}", left, number):
             self.position.loss += self.learner.step(samples, size)
             self.position.step += 1
-            if not math.isfinite(self.position.loss):
-                if self.learner.team.leads:
-                    self.partial.unlink(missing_ok=True)
-                raise InputError(f"Training diverged in epoch {number}. Lower the rate from {recipe.rate:g}.")
+            self._require_finite(self.position.loss, number)
             if time.monotonic() - saved > SAVE_EVERY:
                 self._save()
                 saved = time.monotonic()
@@ -85,6 +83,7 @@ class Loop:
         total = torch.stack([self.learner.score(samples) for samples, _ in batches]).sum(0)
         self.learner.team.add_up(total)
         loss, accuracy = (value / len(self.parts.validation) for value in total.tolist())
+        self._require_finite(loss, number)
         return Epoch(number=number, training_loss=training_loss, loss=loss, accuracy=accuracy)
 
     def _batches(
@@ -107,6 +106,14 @@ class Loop:
             for batch in batches:
                 yield list(islice(samples, len(team.share(batch)))), len(batch)
                 advance()
+
+    def _require_finite(self, loss: float, number: int) -> None:
+        """Stop a run that has diverged, and leave nothing to resume, since it would only do so again."""
+        if not math.isfinite(loss):
+            if self.learner.team.leads:
+                self.partial.unlink(missing_ok=True)
+            rate = self.learner.recipe.rate
+            raise InputError(f"Training diverged in epoch {number}. Lower the rate from {rate:g}.")
 
     def _save(self) -> None:
         if self.learner.team.leads:
