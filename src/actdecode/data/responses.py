@@ -116,11 +116,10 @@ class Responses:
                 raise InputError(
                     f"Some responses have no {name}. Give each one, as Responses.of(..., {name}=...)."
                 )
-        actions = self.samples.groupby("stimulus")["action"].unique()
-        if len(mixed := actions[actions.map(len) > 1]):
-            raise InputError(
-                f"The stimulus {mixed.index[0]!r} has the actions {listing(mixed.iloc[0])}. Give it only one."
-            )
+        pairs = self.samples[["stimulus", "action"]].drop_duplicates()
+        for stimulus in pairs["stimulus"][pairs["stimulus"].duplicated()]:
+            actions = listing(pairs["action"][pairs["stimulus"] == stimulus])
+            raise InputError(f"The stimulus {stimulus!r} has the actions {actions}. Give it only one.")
         if self.samples["action"].nunique() < 2:
             raise InputError("Decoding needs at least two actions, but the responses have only one.")
         if not np.isfinite(self.values.sum()):

@@ -15,14 +15,14 @@ from actdecode.store.publishing import publish
 from actdecode.store.tables import write_table
 from actdecode.video import Backbone, Clip
 
-BRAINS = Simulation(subjects=5, shape=(8, 9, 8), action_signal=0.12, video_signal=0.2, feature_signal=0.3)
+BRAINS = Simulation(subjects=8, shape=(8, 9, 8), action_signal=0.2, video_signal=0.2, feature_signal=0.35)
 SCORED, CALIBRATION, SETS = 10, 6, 2
 
 STUDY = """\
 # A simulated study. To try a change: actdecode run study.toml --set KEY=VALUE
 
 [about]
-title = "Ten movements, decoded from five simulated subjects"
+title = "Ten movements, decoded from eight simulated subjects"
 simulated = true
 limits = ["The videos are rendered and the brains are simulated, so these scores say nothing of real ones."]
 
@@ -39,11 +39,20 @@ backbone = "motion-energy"
 protocols = ["new-subject", "new-video", "calibrated"]
 searchlight = 6
 
-# The decoder 'default' always runs. This is the paper's baseline, to compare it with.
+# The decoder 'default' always runs. Refitting it 199 times would take minutes, so it gets the quick p-value.
+[decoders.default]
+permutations = 0
+
 [decoders.ridge]
+model = "ridge"
+protocols = ["new-subject", "new-video"]
+
+# The paper's baseline: from the brain to the video's features, and from those to the action.
+[decoders.feature-ridge]
 model = { kind = "ridge", alpha = 0.2 }
 target = "features"
 scaling = "none"
+permutations = 0
 """
 
 

@@ -1,5 +1,6 @@
 """Functional alignment: mapping one person's responses onto the group's, from videos that both saw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,11 +12,12 @@ from actdecode.decode.patches import cover
 from actdecode.decode.scale import Scaler
 
 FEWEST_VIDEOS = 4
-PATCH_SIZE = 600
-RIDGE = 0.2
+PATCH_SIZE = 800
+PATCH_CORE = 0.4
+RIDGE = 0.1
 """As a share of the calibration responses' mean squared length in a patch."""
-ANATOMY = 0.6
-"""How much of a voxel's own response is carried over, where the person is in the group's space."""
+STRENGTHS = np.array([0, 0.3, 0.6, 1, 1.7, 3])
+"""How much of the fitted map may be used. With few or noisy calibration videos, less is better."""
 INTERCEPT = 100.0
 """A constant in each kernel, relative to its diagonal, that leaves the intercept all but free."""
 SHARED_DIMENSIONS = 100
@@ -36,8 +38,8 @@ class Alignment:
     duals : (patches, videos, size)
         Its dual coefficients, weighted so that overlapping patches add up to their weighted mean.
     offset : (group's voxels,)
-    carried : ()
-        The share of the response that goes straight through; 0 between different spaces.
+    local : () bool
+        Whether the map is a correction to the response itself, in a space that both sides share.
     """
 
     source: Array
@@ -46,40 +48,63 @@ class Alignment:
     outward: Array
     duals: Array
     offset: Array
-    carried: Array
+    local: Array
 
     @classmethod
-    def fit(cls, source: Array, target: Array, space: Space | None) -> tuple[Self, Array]:
+    def fit(
+        cls, source: Array, target: Array, space: Space | None, judge: Callable[[Array], float] | None = None
+    ) -> tuple[Self, Array]:
         """Return the map between two (videos, voxels) arrays, and each video's image under a fit without it.
 
-        With a `space` that both share, each patch maps to itself and corrects what anatomy gives (local
-        ridge). With none, all of one side's voxels map to all of the other's.
+        With a `space` that both share, each patch corrects what anatomy gives for it (local ridge). With
+        none, all of one side's voxels map to all of the other's. `judge` gives the summed log loss of such
+        images, and the map is used as strongly as that supports.
         """
         if space is None:
             inward, outward = np.arange(source.shape[1])[None], np.arange(target.shape[1])[None]
-            window, share, carried = np.ones(inward.shape, np.float32), np.ones(outward.shape), 0.0
+            window, share, wanted = np.ones(inward.shape, np.float32), np.ones(outward.shape), target
         else:
-            inward, distance = cover(space, PATCH_SIZE)
-            outward, window, carried = inward, np.exp(-2 * np.square(distance, dtype=np.float32)), ANATOMY
+            inward, distance = cover(space, PATCH_SIZE, PATCH_CORE)
+            outward, window, wanted = (
+                inward,
+                np.exp(-2 * np.square(distance, dtype=np.float32)),
+                target - source,
+            )
             share = window / np.bincount(inward.ravel(), window.ravel())[inward]
-        wanted = target - carried * source if carried else target
-        duals = np.empty((len(inward), len(source), outward.shape[1]), np.float32)
-        offset, held_out = np.zeros(target.shape[1], np.float32), target.copy()
+        videos, mean = len(source), wanted.mean(axis=0)
+        wanted = wanted - mean
+        duals = np.empty((len(inward), videos, outward.shape[1]), np.float32)
+        offset, error = np.zeros_like(mean), np.zeros_like(wanted)
         typical = np.square(source).mean() * window.sum(axis=1).mean() or 1
         for patch, (ins, outs) in enumerate(zip(inward, outward, strict=True)):
             kernel = ((source[:, ins] * window[patch]) @ source[:, ins].T).astype(float)
-            power = (np.trace(kernel) / len(kernel) + typical) / 2
-            inverse = np.linalg.inv(kernel + power * (INTERCEPT + RIDGE * np.eye(len(kernel))))
+            power = (np.trace(kernel) / videos + typical) / 2
+            inverse = np.linalg.inv(kernel + power * (INTERCEPT + RIDGE * np.eye(videos)))
             duals[patch] = dual = inverse @ wanted[:, outs] * share[patch]
             offset[outs] += power * INTERCEPT * dual.sum(axis=0)
-            held_out[:, outs] -= dual / np.diag(inverse)[:, None]
-        return cls(source, inward, window, outward, duals, offset, np.array(carried, np.float32)), held_out
+            error[:, outs] += dual / np.diag(inverse)[:, None]
+
+        def held_out(strength: float) -> Array:
+            return target - strength * error - (1 - strength) * wanted * videos / (videos - 1)
+
+        strength = 1.0
+        if judge:
+            losses = np.array([judge(held_out(option)) for option in STRENGTHS.tolist()])
+            strength = float(np.average(STRENGTHS, weights=np.exp(losses.min() - losses)))
+        fitted = cls(
+            source,
+            inward,
+            window,
+            outward,
+            strength * duals,
+            mean + strength * offset,
+            np.array(space is not None),
+        )
+        return fitted, held_out(strength)
 
     def __call__(self, rows: Array) -> Array:
         """Return (samples, group's voxels) for the person's scaled (samples, voxels)."""
-        mapped = np.tile(self.offset, (len(rows), 1))
-        if self.carried:
-            mapped += self.carried * rows
+        mapped = rows + self.offset if self.local else np.tile(self.offset, (len(rows), 1))
         for ins, window, outs, dual in zip(self.inward, self.window, self.outward, self.duals, strict=True):
             mapped[:, outs] += (rows[:, ins] * window) @ self.source[:, ins].T @ dual
         return mapped

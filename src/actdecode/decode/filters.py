@@ -13,6 +13,7 @@ from actdecode.data import Array, Space
 from actdecode.decode.patches import cover
 
 PATCH_SIZE = 160
+PATCH_CORE = 0.8
 PATCH_RANK = 24
 PATCH_RIDGE = 0.1
 """Added to a patch's noise, as a share of the patch's whole variance."""
@@ -60,7 +61,7 @@ class PatchFilter:
     @classmethod
     def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> Self:
         """Find each patch's leading patterns, then order and weigh them by their ratio of signal to noise."""
-        columns = cover(space, PATCH_SIZE)[0]
+        columns = cover(space, PATCH_SIZE, PATCH_CORE)[0]
         means = (means / np.float32(len(means) ** 0.5)).T.copy()
         rank = min(PATCH_RANK, columns.shape[1], means.shape[1])
         start = np.random.default_rng(0).standard_normal((means.shape[1], rank), np.float32)

@@ -178,15 +178,24 @@ class Fitted:
             sharpness = self.model.sharpness[[0, 0]]
             return replace(self, person=Person(space, self._scaler(rows), None, sharpness))
 
-        scaler = Scaler.fit(rows)
+        scaler = Scaler.identity(len(space)) if self.decoder.scaling == "none" else Scaler.fit(rows)
         seen, _, source = by_video(scaler(rows[known]), stimuli[known])
         places = np.searchsorted(self.videos, seen)
-        alignment, held_out = Alignment.fit(source, self.templates[places], space if local else None)
         sharpness, actions = self.model.sharpness[[0, 0]], self._trained()
-        if not self.decoder.regresses and (named := np.isin(self.video_actions[places], actions)).any():
-            evidence = self.model.evidence(held_out[named], actions, self.readout, False)
-            same = fit_sharpness([(evidence, np.searchsorted(actions, self.video_actions[places][named]))])[0]
-            sharpness = np.array([[same, sharpness[0, 1]]] * 2)
+        named = np.isin(self.video_actions[places], actions)
+        truth = np.searchsorted(actions, self.video_actions[places][named])
+
+        def rate(images: Array) -> tuple[float, float]:
+            return fit_sharpness([(self.model.evidence(images[named], actions, self.readout, False), truth)])
+
+        judge = (
+            (lambda images: rate(images)[1] * len(truth))
+            if named.any() and not self.decoder.regresses
+            else None
+        )
+        alignment, held_out = Alignment.fit(source, self.templates[places], space if local else None, judge)
+        if judge:
+            sharpness[:, 0] = rate(held_out)[0]
         return replace(self, person=Person(space, scaler, alignment, sharpness))
 
     def save(self, path: str | Path) -> None:
@@ -203,7 +212,7 @@ class Fitted:
         )
 
     def _scaler(self, rows: Array) -> Scaler:
-        if self.decoder.scaling == "none" and self.person.alignment is None:
+        if self.decoder.scaling == "none":
             return Scaler.identity(rows.shape[1])
         if len(rows) < FEWEST_TO_SCALE:
             raise InputError(

@@ -6,15 +6,13 @@ import numpy as np
 
 from actdecode.data import Array, Space
 
-CORE = 0.8
-"""The share of a patch, nearest its centre, in which no other patch is centred."""
-
 
 @lru_cache(maxsize=8)
-def cover(space: Space, size: int) -> tuple[Array, Array]:
+def cover(space: Space, size: int, core: float) -> tuple[Array, Array]:
     """Return the (patches, size) columns of each patch, and their distances from its centre, from 0 to 1.
 
-    Without coordinates, columns count as near where their numbers are: masks and meshes list neighbours
+    `core` is the share of a patch, nearest its centre, in which no later patch is centred: the less, the more
+    they overlap. Without coordinates, columns count as near where their numbers are: masks and meshes list neighbours
     mostly in a row.
     """
     from scipy.spatial import KDTree
@@ -27,7 +25,7 @@ def cover(space: Space, size: int) -> tuple[Array, Array]:
     for voxel in range(len(space)):
         if not covered[voxel]:
             distances, columns = tree.query(points[voxel], size)
-            covered[columns[: int(CORE * size)]] = True
+            covered[columns[: int(core * size)]] = True
             patches.append((columns, distances / distances[-1]))
     columns, distances = zip(*patches, strict=True)
     return np.array(columns), np.array(distances)

@@ -20,7 +20,7 @@ FILTERS = (PatchFilter, VoxelFilter)
 """The first of each is what is used when the training data cannot be split."""
 
 UNTUNED_SHARPNESS = 4.0
-NOVEL_SHARPNESS = 0.75
+NOVEL_SHARPNESS = 0.4
 """New videos' share of the sharpness, where no action has two training videos to measure it on."""
 
 
@@ -134,7 +134,7 @@ def _unit_features(training: Training, estimate: Estimate) -> dict[str, Array]:
     """Return each layer's (units, features) means over the videos of each unit."""
     if training.features is None:
         return {}
-    member = np.arange(len(estimate.units))[:, None] == np.array(list(estimate.members.values()))
+    member = np.arange(len(estimate.count))[:, None] == np.array(list(estimate.members.values()))
     average = (member / member.sum(axis=1, keepdims=True)).astype(np.float32)
     layers = training.features.take(list(estimate.members)).layers
     return {name: average @ layers[name] for name in sorted(layers)}

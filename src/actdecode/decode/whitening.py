@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from actdecode.data import Array, Space
 from actdecode.decode.bank import Bank
@@ -25,15 +24,17 @@ class Estimate:
     means : (units, outputs)
     residuals : (samples, outputs)
         Scaled so that their sum of squares is the noise covariance.
-    units
-        ``video``, ``action`` and the ``count`` of samples.
+    video, action, count : (units,)
+        As in a `Bank`, with the number of samples behind each.
     members
         The unit of each stimulus.
     """
 
     means: Array
     residuals: Array
-    units: pd.DataFrame
+    video: Array
+    action: Array
+    count: Array
     members: dict[str, int]
 
     @classmethod
@@ -47,9 +48,7 @@ class Estimate:
         pooled = len(repeats) + np.unique(action, return_inverse=True)[1]
         _, first, unit, count = np.unique(np.where(repeats[video] > 1, video, pooled), True, True, True)
         alone = np.bincount(unit, video != video[first][unit]) == 0
-        units = pd.DataFrame(
-            {"video": np.where(alone, stimulus[first], ""), "action": action[first], "count": count}
-        )
+        videos = np.where(alone, stimulus[first], "")
 
         means = training.means(which, unit)
         spare = np.flatnonzero(count[unit] > 1)
@@ -59,13 +58,20 @@ class Estimate:
         for residual, number in zip(residuals, unit[spare], strict=True):
             residual -= means[number]
         residuals /= np.float32(np.sqrt((1 - 1 / count[unit[spare]]).sum()) or 1)
-        return cls(means, residuals, units, dict(zip(stimulus.tolist(), unit.tolist(), strict=True)))
+        return cls(
+            means,
+            residuals,
+            videos,
+            action[first],
+            count,
+            dict(zip(stimulus.tolist(), unit.tolist(), strict=True)),
+        )
 
     def filtered(
         self, kind: type[PatchFilter | VoxelFilter], space: Space
     ) -> tuple[Self, PatchFilter | VoxelFilter]:
         """Fit a filter, and return it with what it makes of the estimate."""
-        fitted = kind.fit(self.means, self.residuals, float(np.mean(1 / self.units["count"])), space)
+        fitted = kind.fit(self.means, self.residuals, float(np.mean(1 / self.count)), space)
         return replace(self, means=fitted(self.means), residuals=fitted(self.residuals)), fitted
 
     @cached_property
@@ -93,6 +99,5 @@ class Estimate:
 
     def bank(self, weights: Array, gram: Array, doubt: float) -> Bank:
         """Return the bank in which the share `doubt` of an average template's power counts as noise."""
-        noise = 1 / self.units["count"].to_numpy()
-        video, action = (self.units[name].to_numpy(str) for name in ("video", "action"))
-        return Bank(weights, gram, doubt * noise / noise.mean(), video, action)
+        noise = 1 / self.count
+        return Bank(weights, gram, doubt * noise / noise.mean(), self.video, self.action)

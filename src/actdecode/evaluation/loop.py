@@ -71,10 +71,15 @@ class Experiment:
             self.settings,
         )
 
-    def over_folds(self, title: str, work: Callable[[Fold], Arrays], *identity: object) -> list[Arrays]:
-        """Run some work on every fold, cached under the experiment's key and the work's `identity`."""
+    def over_folds(
+        self, title: str, work: Callable[[Fold], Arrays], identity: object, python_bound: bool
+    ) -> list[Arrays]:
+        """Run some work on every fold, cached under the experiment's key and the work's `identity`.
+
+        Work that is `python_bound` spends its time in many small steps, so it gets processes, not threads.
+        """
         memory = memory_needed(self.job.responses, self.folds)
-        mode: Mode = "processes" if isinstance(self.job.decoder.model, MLP) else "threads"
+        mode: Mode = "processes" if python_bound else "threads"
         cached = self.runner.cache.folder is not None
         tasks = [
             Task(digest(self.key, identity, fold.name) if cached else None, partial(work, fold))
@@ -84,7 +89,11 @@ class Experiment:
 
     def predictions(self, title: str = "Decoding") -> Predictions:
         """Fit and test every fold."""
-        return self.gather(self.over_folds(title, partial(answer, self.job), "answer"))
+        return self.gather(
+            self.over_folds(
+                title, partial(answer, self.job), "answer", isinstance(self.job.decoder.model, MLP)
+            )
+        )
 
     def gather(self, answers: Sequence[Arrays]) -> Predictions:
         """Join the folds' answers."""

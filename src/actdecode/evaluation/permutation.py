@@ -8,7 +8,7 @@ import pandas as pd
 
 from actdecode.data import Array, Arrays, Features, Responses
 from actdecode.data.predictions import credit
-from actdecode.decode import MLP, Decoder
+from actdecode.decode import MLP, Decoder, Templates
 from actdecode.evaluation.answers import Job
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.protocols import Fold, Folds, Protocol, action_groups, own_blocks, video_groups
@@ -16,7 +16,7 @@ from actdecode.store.digest import seeded
 from actdecode.store.runner import Runner
 
 USUAL = 199
-QUICK_SECONDS = 90
+QUICK_SECONDS = 60
 """The most that the usual test may be expected to take, on one core, to run without being asked for."""
 
 
@@ -62,14 +62,17 @@ def usual_permutations(experiment: Experiment) -> int:
         if _shares_work(experiment.job, fold):
             seconds += 3e-4 + 3e-10 * n * n * len(fold.actions)
         else:
-            seconds += 0.03 + 1e-10 * n * n * (responses.values.shape[1] + 2 * n)
+            seconds += (0.05 if isinstance(decoder.model, Templates) else 0.015) + 1e-10 * n * n * (
+                responses.values.shape[1] + 2 * n
+            )
     return USUAL if USUAL * seconds <= QUICK_SECONDS else 0
 
 
 def null_scores(experiment: Experiment, permutations: int, title: str = "Permuting") -> Array:
     """Return the (permutations,) mean top-1 accuracies. Every decoder and region gets the same relabellings."""
     work = partial(_fold_hits, experiment.job, _Relabeller.of(experiment), permutations)
-    hits = experiment.over_folds(title, work, "null", permutations)
+    python_bound = not all(_shares_work(experiment.job, fold) for fold in experiment.folds)
+    hits = experiment.over_folds(title, work, ("null", permutations), python_bound and permutations > 20)
     subjects = experiment.job.responses.label("subject")
     tested = np.concatenate([subjects[fold.test] for fold in experiment.folds])
     return pd.DataFrame(np.vstack([part["hits"] for part in hits])).groupby(tested).mean().mean().to_numpy()

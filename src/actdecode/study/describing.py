@@ -54,7 +54,7 @@ def check_data(plan: Plan, responses: Responses) -> tuple[pd.DataFrame, list[str
         notes.append(f"Some stimuli have no response from {listing(short)}.")
     if len(odd := table.index[table["outlying"]]):
         notes.append(
-            f"{listing(odd)} agree with the group far less than the others do. Check their alignment and labels."
+            f"The responses of {listing(odd)} are far less like the group's than the others' are. Check their registration and labels."
         )
     clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()]
     videos = pd.Series(

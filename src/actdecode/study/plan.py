@@ -27,6 +27,7 @@ class Analysis:
     protocols: tuple[Protocol, ...]
     regions: tuple[str, ...]
     controls: tuple[str, ...]
+    permutations: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +63,16 @@ class Plan:
                 backbone = None
             protocols = entry.protocols or study.evaluation.protocols or _usual_protocols(study, responses)
             controls = study.evaluation.controls if entry.controls is None else entry.controls
+            permutations = study.evaluation.permutations if entry.permutations is None else entry.permutations
             analyses.append(
-                Analysis(name, backbone, protocols, entry.regions or (WHOLE, *study.regions), controls)
+                Analysis(
+                    name,
+                    backbone,
+                    protocols,
+                    entry.regions or (WHOLE, *study.regions),
+                    controls,
+                    permutations,
+                )
             )
         for backbone in dict.fromkeys(analysis.backbone for analysis in analyses if analysis.backbone):
             check_features(backbone, stimuli)

@@ -34,7 +34,7 @@ def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Result
             title = ", ".join(part for part in name if part != WHOLE)
             try:
                 predictions[name] = replace(experiment.predictions(title), decoder=name[0], roi=name[2])
-                permutations = plan.study.evaluation.permutations
+                permutations = analysis.permutations
                 permutations = usual_permutations(experiment) if permutations is None else permutations
                 if permutations and predictions[name].outcomes["top1"].notna().all():
                     nulls[name] = null_scores(experiment, permutations, f"{title}: permutations")

@@ -28,6 +28,7 @@ def _words(value: object) -> object:
 
 
 Protocols = Annotated[tuple[Protocol, ...], BeforeValidator(_words), Field(min_length=1)]
+Permutations = Annotated[int, Field(ge=0, le=100_000)]
 Controls = Annotated[
     tuple[Literal["size-matched", "ceiling", "random-features"], ...], BeforeValidator(_words)
 ]
@@ -60,7 +61,7 @@ class Evaluation(Settings):
     protocols: Protocols | None = None
     """Any of `new-subject`, `new-video`, `new-action`, `calibrated` and `within-subject`. By default
     `new-subject`, and `new-video` if the data allow it."""
-    permutations: int | None = Field(None, ge=0, le=100_000)
+    permutations: Permutations | None = None
     """Relabellings for the permutation test, each with a full refit. By default 199 where that is quick, and
     never for an MLP. 0 turns the test off."""
     controls: Controls = ("size-matched",)
@@ -88,6 +89,8 @@ class Entry(Decoder):
     """The regions that it runs on, where `all` is every voxel. By default, `all` and each of the study's."""
     controls: Controls | None = None
     """Its own controls."""
+    permutations: Permutations | None = None
+    """Its own number of permutations."""
 
     @property
     def recipe(self) -> Decoder:
