@@ -1,0 +1,28 @@
+"""The report: one self-contained page, with its figures and tables also as files."""
+
+from pathlib import Path
+
+from actdecode.store.digest import digest
+from actdecode.store.publishing import publish
+from actdecode.study.results import Results
+
+__all__ = ["write_report"]
+
+VERSION = 1
+"""Raise this whenever the report changes, so that it is built again for results that have not."""
+PAGE = "report.html"
+
+
+def write_report(results: Results, folder: str | Path) -> Path:
+    """Write ``report.html``, ``figures/`` and the report's own tables into a folder, and return the page.
+
+    If they are already there for these results, nothing is drawn.
+    """
+
+    def write(stage: Path) -> None:
+        from actdecode.report.page import write_page
+
+        write_page(results, stage / PAGE)
+
+    publish(Path(folder), "report", digest(VERSION, results.key), write)
+    return Path(folder) / PAGE

@@ -1,0 +1,26 @@
+"""The report's figures. Each function takes `Results` and returns a matplotlib figure, without pyplot.
+
+Where `decoder` is not given, it is `default`, or else the study's first. Where `protocol` is not, it is the
+first that ran.
+"""
+
+from actdecode.report.figures.accuracy import comparison, protocols, regions
+from actdecode.report.figures.answers import actions, confusion, top_five
+from actdecode.report.figures.brain import patterns, reliability, searchlight
+from actdecode.report.figures.checks import calibration, cutoff_curve, nulls, subjects
+
+__all__ = [
+    "actions",
+    "calibration",
+    "comparison",
+    "confusion",
+    "cutoff_curve",
+    "nulls",
+    "patterns",
+    "protocols",
+    "regions",
+    "reliability",
+    "searchlight",
+    "subjects",
+    "top_five",
+]

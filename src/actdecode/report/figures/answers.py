@@ -1,0 +1,125 @@
+"""What the decoder answered: examples, confusions, and accuracy by action."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from actdecode.data import Array, Predictions
+from actdecode.report.choosing import naming
+from actdecode.report.figures import style
+from actdecode.report.figures.style import GREY, PAGE, PALE, RED, as_percent, fitted, new_figure, styled
+from actdecode.report.tables import action_table, confusion_table
+from actdecode.study.results import Results
+
+EXAMPLES = 6
+MOST_LABELS = 60
+"""Along one side of the confusion matrix, or in one column of actions."""
+MOST_ACTIONS = 3 * MOST_LABELS
+
+
+@styled()
+def top_five(results: Results, decoder: str | None = None, protocol: str | None = None) -> Figure:
+    """Draw the five likeliest actions for six responses, spread evenly from the best decoded to the worst."""
+    found = naming(results, decoder, protocol)[0]
+    outcomes = found.outcomes.reset_index(drop=True).dropna(subset="rank")
+    order = outcomes.sort_values(["rank", "probability"], ascending=[True, False]).index
+    chosen = order[np.unique(((np.arange(EXAMPLES) + 0.5) / EXAMPLES * len(order)).astype(int))]
+    pictured, lines = outcomes["stimulus"][chosen].isin(results.thumbnails).any(), math.ceil(len(chosen) / 2)
+    figure = new_figure(results, PAGE, 1.15 * lines + 0.3)
+    grid = figure.add_gridspec(lines, 4, width_ratios=[0.62 if pictured else 0.001, 1] * 2)
+    for number, row in enumerate(chosen):
+        sample, logs = outcomes.loc[row], found.log_probabilities[row]
+        frame, bars = (figure.add_subplot(grid[2 * number + side]) for side in (0, 1))
+        if sample["stimulus"] in results.thumbnails:
+            frame.imshow(results.thumbnails[sample["stimulus"]], interpolation="none")
+        action, subject = fitted(sample["action"], 1.6, weight="bold"), fitted(sample["subject"], 0.7)
+        frame.set(title=f"{action}: rank {sample['rank']:.0f} in {subject}", anchor="NW")
+        frame.set_axis_off()
+        best = np.argsort(-logs, kind="stable")[: min(5, np.isfinite(logs).sum())]
+        names = [found.actions[column] for column in best]
+        colours = [RED if name == sample["action"] else PALE for name in names]
+        bars.barh(range(len(best)), np.exp(logs[best]), 0.72, color=colours)
+        bars.set_yticks(range(len(best)), [fitted(name, 1.15) for name in names])
+        for label, colour in zip(bars.get_yticklabels(), colours, strict=True):
+            label.set_weight("bold" if colour == RED else "normal")
+        bars.set(xlim=(0, 1), ylim=(len(best) - 0.5, -0.5), xticks=[0, 0.5, 1])
+        bars.set_xlabel("Probability" if number >= len(chosen) - 2 else "")
+        bars.tick_params(axis="y", length=0)
+    return figure
+
+
+@styled()
+def confusion(results: Results, decoder: str | None = None, protocol: str | None = None) -> Figure:
+    """Draw how often each action was taken for each other, with actions that are confused side by side."""
+    found = naming(results, decoder, protocol)[0]
+    small = len(found.actions) <= 12
+    figure = new_figure(results, *((4.4, 3.7) if small else (PAGE, 6.5)))
+    axes = figure.subplots()
+    image = draw_confusion(axes, found, 7.5 if len(found.actions) <= 40 else 6)
+    bar = figure.colorbar(image, ax=axes, shrink=0.5, aspect=22, label="Share of the action's responses")
+    as_percent(bar.ax.yaxis)
+    bar.ax.spines[:].set_visible(False)
+    figure.set_layout_engine("compressed")
+    return figure
+
+
+def draw_confusion(axes: Axes, found: Predictions, size: float) -> AxesImage:
+    """Draw the matrix, with labels of some size on as many actions as there is room for."""
+    shares = confusion_table(found).pivot(index="action", columns="predicted", values="share")
+    matrix = shares.reindex(index=found.actions, columns=found.actions).fillna(0).to_numpy()
+    order = similarity_order(matrix)
+    image = axes.imshow(matrix[np.ix_(order, order)], cmap="Blues", vmin=0, interpolation="none")
+    places = range(0, len(order), math.ceil(len(order) / MOST_LABELS))
+    labels = [fitted(found.actions[order[place]], 1.25, size) for place in places]
+    axes.set_xticks(places, labels, rotation=90, size=size)
+    axes.set_yticks(places, labels, size=size)
+    axes.set(xlabel="Decoded as", ylabel="Action seen")
+    axes.tick_params(length=0 if len(places) == len(order) else 2, pad=2)
+    axes.spines[:].set(visible=True, color=PALE)
+    return image
+
+
+def similarity_order(shares: Array) -> Array:
+    """Order the actions of an (actions, actions) confusion matrix by clustering their mutual confusions."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    distances = 1 - np.sqrt((shares + shares.T) / 2)[np.triu_indices(len(shares), 1)]
+    return leaves_list(linkage(distances, "average", optimal_ordering=len(shares) <= MOST_ACTIONS))
+
+
+@styled()
+def actions(results: Results, decoder: str | None = None, protocol: str | None = None) -> Figure:
+    """Draw each action's accuracy, best first. Past 180 actions, 180 are drawn, evenly spaced in rank.
+
+    By default it shows every protocol that has the first one's chance level.
+    """
+    tables = {p.protocol: action_table(p).set_index("action") for p in naming(results, decoder, protocol)}
+    chance = next(iter(tables.values()))["chance"].mean()
+    scores = pd.DataFrame(
+        {name: table["top1"] for name, table in tables.items() if np.isclose(table["chance"].mean(), chance)}
+    )
+    scores = scores.sort_values(list(scores), ascending=False)
+    scores = scores.iloc[np.linspace(0, len(scores) - 1, min(len(scores), MOST_ACTIONS)).round().astype(int)]
+    columns = max(1 + (len(scores) > 20), math.ceil(len(scores) / MOST_LABELS))
+    lines = math.ceil(len(scores) / columns)
+    figure = new_figure(
+        results, 4.4 if columns == 1 else PAGE, 0.8 + lines * (0.17 if lines <= 20 else 0.135)
+    )
+    for number, axes in enumerate(figure.subplots(1, columns, squeeze=False)[0]):
+        part = scores.iloc[number * lines : (number + 1) * lines]
+        axes.axvline(chance, color=GREY, ls=(0, (2, 1.2)), lw=1, label="Chance")
+        for name, values in part.items():
+            axes.plot(
+                values, range(len(part)), ls="", clip_on=False, label=name, **style.PROTOCOL_MARKS[name]
+            )
+        axes.set_yticks(range(len(part)), [fitted(name, 1.5 if columns < 3 else 1.15) for name in part.index])
+        axes.set(xlim=(0, 1), ylim=(lines - 0.4, -0.6), xlabel="Top-1 accuracy")
+        axes.tick_params(axis="y", length=0, pad=5)
+        axes.grid(axis="y")
+        as_percent(axes.xaxis, 5 if columns < 3 else 2)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, handlelength=1.4)
+    return figure

@@ -1,0 +1,186 @@
+"""Each decoder's recipe in sentences, from its settings and from what its folds used."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from actdecode.data import Predictions
+from actdecode.report.choosing import main_experiments
+from actdecode.report.wording import count, in_words
+from actdecode.study.results import Results
+
+Table = dict[str, Any]
+
+SOURCES = {
+    "x3d": "Feichtenhofer 2020",
+    "i3d": "Carreira & Zisserman 2017",
+    "c3d": "Tran et al. 2015",
+    "xclip": "Ni et al. 2022",
+    "motion energy": "Adelson & Bergen 1985",
+    "non-local": "Wang et al. 2018",
+}
+X3D_UNITS = 2048
+
+
+def describe_decoders(results: Results) -> Iterator[tuple[str, str]]:
+    """Yield each decoder's name and recipe. One that is much like an earlier one gives only its differences."""
+    earlier: dict[str, dict[str, str]] = {}
+    for name, settings in results.record.settings["decoders"].items():
+        steps = _steps(results, name, settings)
+        kin = [other for other in earlier if earlier[other].keys() <= steps.keys()]
+        like = max(kin, key=lambda other: len(earlier[other].items() & steps.items()), default="")
+        changes = [text for step, text in steps.items() if earlier.get(like, {}).get(step) != text]
+        if like and 0 < len(changes) <= 2:
+            yield name, " ".join([f"As “{like}”, with this difference.", *changes])
+        else:
+            yield name, " ".join(steps.values())
+        earlier[name] = steps
+
+
+def _steps(results: Results, name: str, settings: Table) -> dict[str, str]:
+    ran, backbone = main_experiments(results, [name]), results.record.backbones.get(name, "")
+    steps = {
+        "selection": _selection(settings.get("select"), ran[0]),
+        "scaling": _scaling(settings, ran),
+        "components": _components(settings, ran[0]),
+        "model": _model(settings),
+        "mixup": _mixup(settings.get("mixup")),
+        "features": backbone and _features(settings, backbone, ran),
+        "readout": _readout(results, settings, backbone) if settings["target"] == "features" else "",
+        "alignment": _alignment(results, settings) if any(p.protocol == "calibrated" for p in ran) else "",
+    }
+    return {step: text for step, text in steps.items() if text}
+
+
+def _selection(select: Table | None, found: Predictions) -> str:
+    if select is None:
+        return ""
+    kinds = {"auto": "within-set or cross-set (as the data allowed)", "both": "within-set or cross-set"}
+    cutoff = "the point where the patterns' reliability levelled off"
+    return (
+        f"In each fold, voxels were kept if their {kinds.get(select['kind'], select['kind'])} reliability in "
+        f"the training data exceeded {cutoff if select['cutoff'] == 'auto' else select['cutoff']} (Tarhan & "
+        f"Konkle 2019), which left {count(found.details['voxels'], 'voxel')} on average under {found.protocol}."
+    )
+
+
+def _scaling(settings: Table, ran: list[Predictions]) -> str:
+    if settings["scaling"] == "none":
+        return "Responses were not scaled."
+    text = (
+        "Each training subject's voxels were centred and divided by their standard deviation, shrunk toward "
+        "that of the median voxel."
+    )
+    if own := [found.protocol for found in ran if found.scaling == "subject"]:
+        text += (
+            f" Under {in_words(own)}, test subjects were scaled likewise by their own unlabelled test "
+            "responses; the strict figures use the training data's mean and spread instead."
+        )
+    if strict := [p.protocol for p in ran if p.scaling == "strict" and p.protocol != "calibrated"]:
+        text += (
+            f" Under {in_words(strict)}, test responses were scaled by the training data's mean and spread."
+        )
+    return text
+
+
+def _components(settings: Table, found: Predictions) -> str:
+    if not (asked := settings.get("components")):
+        return ""
+    used = found.details.get("components", asked)
+    capped = f" ({asked:,} were asked for, which is more than the rank)" if used < asked else ""
+    return f"The voxels were reduced to {count(used, 'principal component')} of the training data{capped}."
+
+
+def _model(settings: Table) -> str:
+    model = settings["model"]
+    target = "the video features" if settings["target"] == "features" else "an indicator of each action"
+    if model["kind"] == "templates":
+        return (
+            "The training responses were averaged into a template for each video (or, for videos seen only "
+            "once, each action), filtered to keep what replicated between samples, and shrunk toward one "
+            "another. A test response was compared with the templates in the metric of the regularised noise "
+            "covariance. The filter, the shrinkage and the sharpness of the probabilities were chosen on "
+            "held-out parts of the training data, where those could be split."
+        )
+    if model["kind"] == "ridge":
+        tuned = "tuned on held-out parts of the training data"
+        return f"Ridge regression (penalty {model.get('alpha', tuned)}) predicted {target}."
+    if model["kind"] == "knn":
+        nearest = count(model["neighbours"], "nearest training response")
+        return f"The mean over the {nearest}, by Euclidean distance, predicted {target}."
+    first, second = model["hidden"]
+    layers, loss = f"hidden layers of {first:,} and {second:,} units", ""
+    if model["multitask"]:
+        layers = f"{first:,} units in the first hidden layer"
+        loss = (
+            f" Its second hidden layer also predicted an earlier layer of the video network, with weight "
+            f"{model['auxiliary_weight']:g}."
+        )
+    return (
+        f"A three-layer perceptron ({layers}, batch normalisation, ReLU, dropout {model['dropout']:g}) "
+        f"predicted {target}. It was trained by stochastic gradient descent on the squared error, summed over "
+        f"units with weight {model['target_weight']:g} (rate {model['rate']:g}, batches of {model['batch']}, "
+        f"{count(model['epochs'], 'epoch')}).{loss}"
+    )
+
+
+def _mixup(mixup: Table | None) -> str:
+    if mixup is None:
+        return ""
+    share = mixup.get("weight", f"drawn from Beta({mixup['alpha']:g}, {mixup['alpha']:g})")
+    return (
+        "To each training sample was added its blend with another subject's response to the same action "
+        f"(mixup, with a weight {'of ' * ('weight' in mixup)}{share}; Zhang et al. 2018)."
+    )
+
+
+def _features(settings: Table, backbone: str, ran: list[Predictions]) -> str:
+    cited = "; ".join(source for word, source in SOURCES.items() if word in backbone.lower())
+    network = backbone + (f" ({cited})" if cited else "")
+    layers = f", in {in_words(settings['layers'])}" if settings["layers"] else ""
+    if settings["target"] == "features":
+        return f"Features came from {network}{layers}."
+    if not {found.protocol for found in ran} - {"new-subject", "calibrated"}:
+        return ""  # videos that have templates of their own need no features
+    return (
+        "Templates for unseen videos and actions were predicted from the known ones by kernel regression, "
+        f"over the actions and over features from {network}{layers}."
+    )
+
+
+def _readout(results: Results, settings: Table, backbone: str) -> str:
+    nearest = "named by the action whose training videos had the most similar features"
+    if settings["readout"] == "none" or backbone.startswith("motion energy"):
+        return f"Predicted features were {nearest}."
+    network = settings.get("features") or results.record.settings.get("features") or {}
+    usual = backbone.startswith("x3d") and not settings["layers"] and not network.get("layers")
+    head = (
+        f"projected on an orthonormal basis of {settings['head']} dimensions (more, if there were more "
+        "actions) that holds the actions' classifier weights. This training-free head is a departure from "
+        "Zhang et al. 2025, who fine-tuned a narrow layer."
+    )
+    if not usual:  # the results do not say whether such a network has a classifier on the layer used
+        return (
+            f"Predicted features were named by the network's readout if it has one for them, and else {nearest}."
+            + f" A target that a readout reads, if wider, was first {head}" * bool(settings["head"])
+        )
+    text = "Predicted features were named by the network's classifier, after Zhang et al. 2025."
+    narrowed = "fine-tuned" not in backbone and 0 < settings["head"] < X3D_UNITS
+    return text + f" The target was first {head}" * narrowed
+
+
+def _alignment(results: Results, settings: Table) -> str:
+    if settings["align"] == "none":
+        scaled = "set their scaling" if settings["scaling"] != "none" else "were not used"
+        return (
+            f"Under calibrated, a test subject's calibration responses {scaled}, and there was no alignment."
+        )
+    how = (
+        "into a shared space of the main ways in which the videos' responses differed, by kernel ridge "
+        "regression"
+        if settings["align"] == "shared" or results.space is None
+        else "onto the group's responses by ridge regression within overlapping patches of voxels"
+    )
+    return (
+        "Under calibrated, each test subject was scaled by their calibration responses, and mapped "
+        f"{how}, fitted on those responses alone."
+    )
