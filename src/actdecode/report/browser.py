@@ -28,7 +28,7 @@ def browser_data(results: Results) -> dict[str, Any] | None:
     if not ranked:
         return None
     totals = np.cumsum([len(found.samples) for found in ranked])
-    kept = ranked[: max(1, np.searchsorted(totals, MOST_ROWS, "right"))]
+    kept = ranked[: max(1, int((totals <= MOST_ROWS).sum()))]
     labels = pd.concat([found.samples for found in kept])
     names = {column: pd.Index(labels[column].unique()) for column in ("subject", "stimulus", "run")}
     return {column: index.tolist() for column, index in names.items()} | {

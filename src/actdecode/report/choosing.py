@@ -1,5 +1,6 @@
 """Which experiments the report shows where. The choice goes by name and order, never by score."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
@@ -39,6 +40,13 @@ def main_experiments(results: Results, decoders: Sequence[str] | None = None) ->
             raise InputError(f"There are no results for the decoder {name!r}. {suggest(name, known)}")
     names = dict.fromkeys(decoders or decoders_of(results))
     return [first[protocol, name] for protocol in PROTOCOLS for name in names if (protocol, name) in first]
+
+
+def side_by_side(results: Results, decoders: Sequence[str] | None = None) -> list[Predictions]:
+    """Return `main_experiments` without the protocols that only one decoder ran, unless that is all of them."""
+    experiments = main_experiments(results, decoders)
+    counts = Counter(found.protocol for found in experiments)
+    return [found for found in experiments if counts[found.protocol] > 1] or experiments
 
 
 def leading(results: Results, decoder: str | None = None) -> list[Predictions]:

@@ -104,7 +104,7 @@ def _evaluation(results: Results) -> Iterator[str]:
     if choosing.CEILING in ran:
         yield "The ceiling is the accuracy of the network's readout on the videos' true features."
     if any(name.endswith(choosing.RANDOM) for name in ran):
-        yield "Random-feature controls replaced the features by a random code for each action, plus noise for each video."
+        yield "Random-feature controls used a random code for each action, plus noise for each video."
     if "searchlight" in results.maps:
         yield (
             f"A searchlight (Kriegeskorte et al. 2006) ran a nearest-centroid classifier in spheres of radius "

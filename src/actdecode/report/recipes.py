@@ -85,7 +85,7 @@ def _scaling(settings: Table, ran: list[Predictions]) -> str:
 def _components(settings: Table, found: Predictions) -> str:
     if not (asked := settings.get("components")):
         return ""
-    used = found.details.get("components", asked)
+    used = found.details.get("components") or asked
     capped = f" ({asked:,} were asked for, which is more than the rank)" if used < asked else ""
     return f"The voxels were reduced to {count(used, 'principal component')} of the training data{capped}."
 
@@ -169,18 +169,14 @@ def _readout(results: Results, settings: Table, backbone: str) -> str:
 
 
 def _alignment(results: Results, settings: Table) -> str:
-    if settings["align"] == "none":
-        scaled = "set their scaling" if settings["scaling"] != "none" else "were not used"
-        return (
-            f"Under calibrated, a test subject's calibration responses {scaled}, and there was no alignment."
+    uses = [] if settings["scaling"] == "none" else ["set their scaling"]
+    if settings["align"] == "shared" or (settings["align"] == "auto" and results.space is None):
+        uses.append(
+            "were used to map them, by kernel ridge regression, into a shared space of the main ways in "
+            "which the videos' responses differed"
         )
-    how = (
-        "into a shared space of the main ways in which the videos' responses differed, by kernel ridge "
-        "regression"
-        if settings["align"] == "shared" or results.space is None
-        else "onto the group's responses by ridge regression within overlapping patches of voxels"
-    )
-    return (
-        "Under calibrated, each test subject was scaled by their calibration responses, and mapped "
-        f"{how}, fitted on those responses alone."
-    )
+    elif settings["align"] == "auto":
+        uses.append(
+            "were used to align them to the group, by ridge regression in overlapping patches of voxels"
+        )
+    return f"Under calibrated, a test subject's calibration responses {in_words(uses) or 'were not used'}."

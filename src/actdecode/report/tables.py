@@ -8,7 +8,7 @@ import pandas as pd
 
 from actdecode.data import Predictions
 from actdecode.evaluation.statistics import BINS
-from actdecode.report.choosing import is_control, names_actions
+from actdecode.report.choosing import RANDOM, is_control, names_actions
 from actdecode.report.wording import p_value, percent, span
 from actdecode.study.results import Results
 from actdecode.study.tables import NAME
@@ -84,10 +84,17 @@ def score_rows(results: Results, experiments: Sequence[Predictions], corrected: 
     return table.loc[:, (table != "").any()]
 
 
-def difference_rows(results: Results, experiments: Sequence[Predictions]) -> pd.DataFrame:
-    """Return the paired differences among some experiments as text, each later one minus each earlier."""
+def difference_rows(
+    results: Results, experiments: Sequence[Predictions], controls: bool = False
+) -> pd.DataFrame:
+    """Return the paired differences among some experiments as text, each later one minus each earlier.
+
+    With `controls`, only those between a decoder and its own control.
+    """
     pairs, rows = results.comparisons.set_index(["protocol", "roi", "first", "second"]).to_dict("index"), []
     for early, late in combinations(experiments, 2):
+        if controls and late.decoder != early.decoder + RANDOM:
+            continue
         for sign, names in ((1, (late.decoder, early.decoder)), (-1, (early.decoder, late.decoder))):
             if early.name[1:] == late.name[1:] and (pair := pairs.get((*late.name[1:], *names))):
                 low, high = sorted((sign * pair["low"], sign * pair["high"]))

@@ -77,6 +77,7 @@ class Answer:
     interval: str
     chance: str
     p: str
+    strict: str
     sentences: list[str]
     others: list[str]
 
@@ -168,22 +169,21 @@ def answer(results: Results, found: Predictions) -> Answer:
             "for them.",
         ]
     if found.scaling == "subject":
-        strict = (
-            f"With strict scaling, which uses nothing from them, accuracy is {percent(row['top1_strict'])}."
-        )
+        strict = f"With strict scaling, which uses nothing from them, top-1 is {percent(row['top1_strict'])}."
         sentences.append(
             "Each test subject was scaled by the mean and spread of their own unlabelled test responses. "
             + (strict if named else "Identification was not scored with strict scaling.")
         )
     others = [
-        f"{title_of(other)} {percent(summary_of(results, other)['top1' if named else 'identify'])}"
+        f"{title_of(other)} ({percent(summary_of(results, other)['top1' if named else 'identify'])})"
         for other in main_experiments(results)
         if other.protocol == found.protocol and other is not found and (names_actions(other) or not named)
     ]
     shared = (found.samples.groupby("stimulus")["subject"].nunique() > 1).mean() >= 0.5
     limit = UNSHARED if found.protocol == "new-subject" and not shared else meaning.limit
     figures = percent(mean), span(low, high), percent(chance), p_statement(row)
-    return Answer(found.protocol, meaning, limit, *figures, sentences, others)
+    strict = percent(row["top1_strict"]) if found.scaling == "subject" else ""
+    return Answer(found.protocol, meaning, limit, *figures, strict, sentences, others)
 
 
 def _verdict(row: pd.Series) -> str:
@@ -200,7 +200,7 @@ def _verdict(row: pd.Series) -> str:
         return f"This cannot be told from chance ({test}).{hint}"
     if row["low"] <= row["chance"]:
         return (
-            f"This is above chance in these data ({test}), but the interval, which allows for other "
-            "subjects and videos, includes chance."
+            f"This is above chance in these data ({test}), but the interval, which is for a "
+            "repeat of the whole study, includes chance."
         )
     return f"This is above chance ({test})."

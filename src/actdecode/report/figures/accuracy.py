@@ -14,8 +14,8 @@ from actdecode.report.choosing import (
     by_region,
     is_control,
     leading,
-    main_experiments,
     names_actions,
+    side_by_side,
     summary_of,
 )
 from actdecode.report.figures.style import BLUE, GREY, INK, PAGE, RED, as_percent, fitted, new_figure, styled
@@ -68,7 +68,7 @@ def protocols(results: Results, decoder: str | None = None) -> Figure:
 def comparison(results: Results, decoders: Sequence[str] | None = None) -> Figure:
     """Draw some decoders side by side under each protocol. By default, all but the controls."""
     rows: list[Row] = []
-    for found in main_experiments(results, decoders):
+    for found in side_by_side(results, decoders):
         if (heading := Row(found.protocol)) not in rows:
             rows.append(heading)
         rows.append(Row(title_of(found), found))
@@ -130,10 +130,10 @@ def draw_dots(axes: Axes, results: Results, rows: Sequence[Row], measure: str) -
     return used
 
 
-def add_key(figure: Figure, used: set[str]) -> None:
+def add_key(figure: Figure, used: set[str], columns: int = len(MARKS)) -> None:
     """Explain the marks below a figure."""
     handles = [Line2D([], [], label=kind, **style) for kind, style in MARKS.items() if kind in used]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns)
 
 
 def _dot_plot(results: Results, rows: Sequence[Row], row_inches: float) -> Figure:

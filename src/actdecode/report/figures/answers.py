@@ -45,7 +45,7 @@ def top_five(results: Results, decoder: str | None = None, protocol: str | None 
         bars.barh(range(len(best)), np.exp(logs[best]), 0.72, color=colours)
         bars.set_yticks(range(len(best)), [fitted(name, 1.15) for name in names])
         for label, colour in zip(bars.get_yticklabels(), colours, strict=True):
-            label.set_weight("bold" if colour == RED else "normal")
+            label.set_fontweight("bold" if colour == RED else "normal")
         bars.set(xlim=(0, 1), ylim=(len(best) - 0.5, -0.5), xticks=[0, 0.5, 1])
         bars.set_xlabel("Probability" if number >= len(chosen) - 2 else "")
         bars.tick_params(axis="y", length=0)
@@ -54,7 +54,7 @@ def top_five(results: Results, decoder: str | None = None, protocol: str | None 
 
 @styled()
 def confusion(results: Results, decoder: str | None = None, protocol: str | None = None) -> Figure:
-    """Draw how often each action was taken for each other, with actions that are confused side by side."""
+    """Draw how often each action was taken for each other, with like actions side by side."""
     found = naming(results, decoder, protocol)[0]
     small = len(found.actions) <= 12
     figure = new_figure(results, *((4.4, 3.7) if small else (PAGE, 6.5)))
@@ -71,7 +71,9 @@ def draw_confusion(axes: Axes, found: Predictions, size: float) -> AxesImage:
     """Draw the matrix, with labels of some size on as many actions as there is room for."""
     shares = confusion_table(found).pivot(index="action", columns="predicted", values="share")
     matrix = shares.reindex(index=found.actions, columns=found.actions).fillna(0).to_numpy()
-    order = similarity_order(matrix)
+    probabilities = pd.DataFrame(np.nan_to_num(np.exp(found.log_probabilities)))
+    profiles = probabilities.groupby(found.samples["action"].to_numpy()).mean()
+    order = similarity_order(profiles.reindex(found.actions, fill_value=0).to_numpy())
     image = axes.imshow(matrix[np.ix_(order, order)], cmap="Blues", vmin=0, interpolation="none")
     places = range(0, len(order), math.ceil(len(order) / MOST_LABELS))
     labels = [fitted(found.actions[order[place]], 1.25, size) for place in places]
@@ -83,12 +85,16 @@ def draw_confusion(axes: Axes, found: Predictions, size: float) -> AxesImage:
     return image
 
 
-def similarity_order(shares: Array) -> Array:
-    """Order the actions of an (actions, actions) confusion matrix by clustering their mutual confusions."""
+def similarity_order(profiles: Array) -> Array:
+    """Order actions by clustering the (actions, actions) mean probabilities that their responses were given.
+
+    Clustering the confusions themselves would sweep even random errors onto the diagonal.
+    """
     from scipy.cluster.hierarchy import leaves_list, linkage
 
-    distances = 1 - np.sqrt((shares + shares.T) / 2)[np.triu_indices(len(shares), 1)]
-    return leaves_list(linkage(distances, "average", optimal_ordering=len(shares) <= MOST_ACTIONS))
+    roots = np.sqrt(profiles, dtype=float)
+    distances = np.maximum(1 - roots @ roots.T, 0)[np.triu_indices(len(roots), 1)]
+    return leaves_list(linkage(distances, "average", optimal_ordering=len(roots) <= MOST_ACTIONS))
 
 
 @styled()
@@ -112,12 +118,11 @@ def actions(results: Results, decoder: str | None = None, protocol: str | None =
     for number, axes in enumerate(figure.subplots(1, columns, squeeze=False)[0]):
         part = scores.iloc[number * lines : (number + 1) * lines]
         axes.axvline(chance, color=GREY, ls=(0, (2, 1.2)), lw=1, label="Chance")
-        for name, values in part.items():
-            axes.plot(
-                values, range(len(part)), ls="", clip_on=False, label=name, **style.PROTOCOL_MARKS[name]
-            )
+        for place, (name, values) in enumerate(part.items()):
+            y = np.arange(len(part)) + 0.2 * (place - (len(part.columns) - 1) / 2)  # so that ties show
+            axes.plot(values, y, ls="", clip_on=False, label=name, **style.PROTOCOL_MARKS[name])
         axes.set_yticks(range(len(part)), [fitted(name, 1.5 if columns < 3 else 1.15) for name in part.index])
-        axes.set(xlim=(0, 1), ylim=(lines - 0.4, -0.6), xlabel="Top-1 accuracy")
+        axes.set(xlim=(-0.03, 1), ylim=(lines - 0.4, -0.6), xlabel="Top-1 accuracy")
         axes.tick_params(axis="y", length=0, pad=5)
         axes.grid(axis="y")
         as_percent(axes.xaxis, 5 if columns < 3 else 2)

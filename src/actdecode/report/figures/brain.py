@@ -1,9 +1,12 @@
 """Maps in a volume, as projections through it from the side, from behind and from above."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from nibabel.orientations import apply_orientation, io_orientation
 
 from actdecode.data import Array, InputError, Space, suggest
@@ -47,7 +50,7 @@ def reliability(results: Results, cutoff: float = USUAL_CUTOFF) -> Figure:
 def searchlight(results: Results) -> Figure:
     """Draw the top-1 accuracy in a sphere around each voxel."""
     found = _map(results, "searchlight")
-    limits = 0, max(np.nanmax(found.values), 0.01)
+    limits = np.nanmin(found.values), np.nanmax(found.values)
     figure = _projections(results, [(found.labels[0], found.values[0])], "Top-1 accuracy", "viridis", limits)
     as_percent(figure.axes[-1].yaxis, 4)
     return figure
@@ -79,8 +82,8 @@ def project(values: Array, space: Space, signed: bool = False) -> list[Array]:
     volume = np.full(ijk.max(axis=0) + 1, np.nan, np.float32)
     volume[tuple(ijk.T)] = values
     volume = apply_orientation(volume, io_orientation(np.asarray(space.affine)))
-    extremes = [(np.fmin.reduce(volume, axis), np.fmax.reduce(volume, axis)) for axis in range(3)]
-    return [np.where(signed & (-low > high), low, high) for low, high in extremes]
+    lows, highs = ([extreme.reduce(volume, axis) for axis in range(3)] for extreme in (np.fmin, np.fmax))
+    return [np.where(signed & (-low > high), low, high) for low, high in zip(lows, highs, strict=True)]
 
 
 def _map(results: Results, name: str) -> Map:
@@ -89,6 +92,17 @@ def _map(results: Results, name: str) -> Map:
     if not in_volume(results, name):
         raise InputError(f"The {name} map is not in a volume. Open its file, in maps/, in a viewer.")
     return results.maps[name]
+
+
+@cache
+def _outline(direction: str) -> Path:
+    """Return nilearn's sketch of the MNI brain as one path, in mm. Its many strokes are slow to draw."""
+    from nilearn.plotting.glass_brain import plot_brain_schematics
+
+    axes = Figure().subplots()
+    plot_brain_schematics(axes, direction)
+    strokes = (patch.get_path().transformed(patch.get_transform() - axes.transData) for patch in axes.patches)
+    return Path.make_compound_path(*strokes)
 
 
 def _projections(
@@ -116,9 +130,7 @@ def _projections(
             axes.imshow(cover.T, cmap="Greys", vmin=-1, vmax=4, **frame)
             shown = axes.imshow(image.T, cmap=colours, clim=limits, **frame)
             if has_outline(space):
-                from nilearn.plotting.glass_brain import plot_brain_schematics
-
-                plot_brain_schematics(axes, direction, alpha=0.3, linewidth=0.4)
+                axes.add_artist(PathPatch(_outline(direction), fill=False, color=GREY, alpha=0.6, lw=0.4))
             for x, side in enumerate(sides):
                 axes.text(x, 0, side, color=GREY, ha=("right", "left")[x], transform=axes.transAxes)
             axes.set(xlim=(low[across], high[across]), ylim=(low[up], high[up]), xticks=[], yticks=[])

@@ -57,6 +57,7 @@ STYLE = {
     "ytick.major.size": 2.5,
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
+    "figure.constrained_layout.wspace": 0.06,
     "savefig.dpi": 300,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",  # text stays editable

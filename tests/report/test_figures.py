@@ -1,0 +1,123 @@
+import io
+from dataclasses import replace
+
+import matplotlib
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actdecode.data import InputError, Space
+from actdecode.report import figures
+from actdecode.report.figures.answers import similarity_order
+from actdecode.report.figures.brain import project
+from actdecode.report.figures.style import fitted, styled
+from actdecode.report.tables import action_table, calibration_table, confusion_table
+
+
+def labels(axes):
+    return [label.get_text() for label in axes.get_yticklabels()]
+
+
+def test_a_comparison_has_a_dot_for_each_subject_in_the_order_asked(made_up):
+    results = made_up(subjects=6, names=[(name, "new-subject", "all") for name in "abc"])
+    top1, top5 = figures.comparison(results, ["c", "a"]).axes
+    assert labels(top1) == ["new-subject", "c", "a"]
+    for axes, measure in ((top1, "top1"), (top5, "top5")):
+        dots = [line.get_xdata() for line in axes.lines if line.get_marker() == "o"]
+        np.testing.assert_allclose(dots, [np.sort(results.get(name).scores()[measure]) for name in "ca"])
+
+
+def test_each_region_is_followed_by_its_control_and_both_give_their_voxels(made_up):
+    results = made_up(names=[("x", "new-video", roi) for roi in ("all", "V1", "all-matched", "V1-matched")])
+    matched = "size-matched (20 voxels)"
+    assert labels(figures.regions(results).axes[0]) == ["All (60 voxels)", matched, "V1 (20 voxels)", matched]
+
+
+def test_the_examples_include_failures(made_up):
+    titles = [axes.get_title("left") for axes in figures.top_five(made_up(skill=1)).axes[::2]]
+    ranks = [int(title.split("rank ")[1].split()[0]) for title in titles]
+    assert ranks == sorted(ranks) and ranks[0] == 1 < ranks[-1]
+
+
+def test_the_tables_agree_with_the_scores_when_answers_tie(made_up):
+    found = made_up(skill=1).get()
+    found = replace(found, log_probabilities=np.round(found.log_probabilities))
+    assert found.outcomes["top1"].between(0, 1, inclusive="neither").any()
+    confusion, bins = confusion_table(found), calibration_table(found)
+    right = confusion.query("action == predicted").set_index("action")["share"]
+    expected = action_table(found).set_index("action")["top1"]
+    np.testing.assert_allclose(right.reindex(expected.index, fill_value=0), expected)
+    np.testing.assert_allclose(confusion.groupby("action")["share"].sum(), 1)
+    assert np.average(bins["top1"], weights=bins["samples"]) == pytest.approx(found.scores()["top1"].mean())
+
+
+@given(st.permutations([0, 0, 0, 1, 1, 1, 2, 2, 2]))
+def test_actions_that_are_confused_end_up_together(families):
+    families = np.array(families)
+    order = similarity_order((families[:, None] == families) / 3)
+    assert np.count_nonzero(np.diff(families[order])) == 2
+
+
+@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([-2, 3])] * 3))
+def test_projections_run_right_forward_and_up_however_the_grid_is_stored(axes, steps):
+    affine = np.eye(4)
+    affine[:3, :3] = np.diag(steps)[:, axes]
+    space = Space.from_mask(np.ones((3, 4, 5)), affine)
+    x, y, z = space.coordinates.T
+    side, back, top = project(x + 10 * y + 100 * z, space)
+    np.testing.assert_allclose(side, x.max() + 10 * np.unique(y)[:, None] + 100 * np.unique(z))
+    np.testing.assert_allclose(back, np.unique(x)[:, None] + 10 * y.max() + 100 * np.unique(z))
+    np.testing.assert_allclose(top, np.unique(x)[:, None] + 10 * np.unique(y) + 100 * z.max())
+
+
+def test_a_signed_projection_keeps_the_stronger_sign():
+    space = Space.from_mask(np.ones((2, 1, 1)), np.eye(4))
+    assert project(np.array([1, -3]), space, signed=True)[0] == -3
+
+
+def test_a_template_space_gets_a_brain_of_the_right_size_around_it(made_up):
+    results = made_up(extras=True)
+    assert not figures.searchlight(results).axes[0].patches
+    side = figures.searchlight(replace(results, space=replace(results.space, name="MNI152NLin6Asym"))).axes[0]
+    np.testing.assert_allclose(side.patches[0].get_path().get_extents().intervalx, [-106, 72], atol=6)
+
+
+def test_a_figure_neither_takes_nor_changes_the_users_settings(made_up):
+    results = made_up(awkward=True, actions=6)
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
+        before = matplotlib.rcParams.copy()
+        figure = figures.actions(results)
+        figure.savefig(drawing := io.StringIO(), format="svg")
+        assert dict.items(matplotlib.rcParams) == dict.items(before)
+    assert r">$\frac{a$ for $5</text>" in drawing.getvalue() and "30px" not in drawing.getvalue()
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+@styled()
+def test_a_long_name_keeps_both_ends_and_loses_what_xml_forbids():
+    short = fitted("opening " + "a very heavy " * 9 + "door 2", 1.5)
+    assert short.startswith("opening") and short.endswith("door 2") and len(short) < 40
+    assert fitted("two\nlines\x0b", 1.5) == "two lines"
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda results: figures.confusion(results, "defualt"), "Did you mean 'default'"),
+        (lambda results: figures.actions(results, protocol="new-video"), "No actions were ranked under"),
+        (figures.regions, "compare no regions"),
+        (figures.nulls, "Set evaluation.permutations"),
+        (figures.cutoff_curve, "no cutoff curve"),
+        (figures.reliability, "no reliability map"),
+        (figures.subjects, "three or more subjects"),
+    ],
+)
+def test_a_figure_of_what_did_not_run_says_so(made_up, draw, message):
+    with pytest.raises(InputError, match=message):
+        draw(made_up())
+
+
+def test_a_bare_array_is_not_drawn_as_a_brain(made_up):
+    with pytest.raises(InputError, match="not in a volume"):
+        figures.patterns(replace(made_up(extras=True), space=Space.bare(60)))
