@@ -71,8 +71,10 @@ def _glm(results: Results, glm: Table) -> Iterator[str]:
     noise = f"AR({glm['ar_order']}) noise in each voxel" if glm["ar_order"] else "ordinary least squares"
     drifts = f" and drifts slower than {glm['high_pass']:g} Hz" if glm["high_pass"] else ""
     shift = f", with {glm['onset_offset']:g} s added to every onset" if glm["onset_offset"] else ""
-    if glm["smoothing"] and not (results.space and results.space.kind == "gifti"):
-        yield f"Volumes, but no surfaces, were smoothed by {glm['smoothing']:g} mm (full width at half maximum)."
+    kind = results.space.kind if results.space else ""
+    if glm["smoothing"] and kind != "gifti":
+        what = "The runs" if kind == "nifti" else "Volumes, but no surfaces,"
+        yield f"{what} were smoothed by {glm['smoothing']:g} mm (full width at half maximum)."
     yield (
         f"Each run was fitted with a general linear model, using the two-gamma response function of "
         f"{'SPM' if glm['hrf'] == 'spm' else 'Glover'} and {noise}{shift}. It held a linear trend{drifts}."

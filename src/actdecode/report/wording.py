@@ -33,7 +33,7 @@ MEANINGS = {
         "video by its scene or its motion is enough to score.",
     ),
     "new-video": Meaning(
-        "Can it be named when both the person and the video are new?",
+        "Can the action be named when both the person and the video are new?",
         "the test subjects and one set of videos were both left out of training",
         "that what is decoded carries over from one video of an action to another.",
         "which part of the action carries it: its videos may also share objects, scenes or motion.",
@@ -47,14 +47,14 @@ MEANINGS = {
         "differs from that of the other protocols.",
     ),
     "calibrated": Meaning(
-        "How well can it be named after a calibration scan of the new person?",
+        "Can the action be named after a calibration scan of the new person?",
         "the decoder was trained on the other subjects, and was given each test subject's labelled responses "
         "to videos that were not scored",
         "what can be decoded once a person has given labelled responses to other videos.",
         "that decoding works with no labels from that person, or for videos that no training subject saw.",
     ),
     "within-subject": Meaning(
-        "Can it be named from the same person's other scans?",
+        "Can the action be named from the same person's other scans?",
         "each run of a subject (or, with one run, each set of videos) was tested after training on that "
         "subject's others",
         "that a person's responses repeat from one part of their scans to another.",
@@ -71,6 +71,7 @@ class Answer:
     """One protocol's result, ready for the page."""
 
     protocol: str
+    decoder: str
     meaning: Meaning
     limit: str
     accuracy: str
@@ -183,7 +184,7 @@ def answer(results: Results, found: Predictions) -> Answer:
     limit = UNSHARED if found.protocol == "new-subject" and not shared else meaning.limit
     figures = percent(mean), span(low, high), percent(chance), p_statement(row)
     strict = percent(row["top1_strict"]) if found.scaling == "subject" else ""
-    return Answer(found.protocol, meaning, limit, *figures, strict, sentences, others)
+    return Answer(found.protocol, title_of(found), meaning, limit, *figures, strict, sentences, others)
 
 
 def _verdict(row: pd.Series) -> str:

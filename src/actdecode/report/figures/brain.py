@@ -18,6 +18,7 @@ from actdecode.report.wording import count
 from actdecode.study.results import Map, Results
 
 PATTERNS = 4
+SMALL_GRID = 20
 VIEWS = {"x": (1, 2, "PA"), "y": (0, 2, "LR"), "z": (0, 1, "LR")}
 """For each direction of view: the axes that run across and up, and the sides to the left and right."""
 BRAIN_MM = np.array([[-78, -112, -72], [78, 78, 86]])
@@ -116,10 +117,9 @@ def _projections(
     low, high = corners.min(axis=0), corners.max(axis=0)
     margin = 0.05 * (high - low).max()
     low, high = low - margin, high + margin
-    inches = 1.75 if has_outline(space) else 1.2
-    figure = new_figure(results, PAGE if has_outline(space) else 4.4, inches * len(rows) + 0.1)
+    width, height = (PAGE, 1.75) if has_outline(space) or max(space.shape) > SMALL_GRID else (4.4, 1.2)
+    figure = new_figure(results, width, height * len(rows) + 0.1)
     widths = [(high - low)[across] for across, _, _ in VIEWS.values()]
-    widths[2] *= min(1, (high - low)[2] / (high - low)[1]) ** 0.5  # the view from above is the tallest
     grid = figure.subplots(len(rows), 3, squeeze=False, width_ratios=widths)
     for line, (title, values) in zip(grid, rows, strict=True):
         views = zip(project(values, space, limits[0] < 0), project(np.zeros(len(space)), space), strict=True)
