@@ -192,7 +192,7 @@ def _common_space(parts: Sequence[Responses]) -> tuple[Space, str]:
                 f"{first.space}, but {part.samples['source'].iloc[0]} has {part.space}. Put them on one grid."
             )
         columns = part.space.locate(first.space)
-        keep &= (columns >= 0) & np.isfinite(part.values).all(axis=0)[columns]
+        keep &= (columns >= 0) & np.asarray(np.isfinite(part.values).all(axis=0))[columns]
     who = (
         f"subject {first.subjects[0]}" if len({s for p in parts for s in p.subjects}) == 1 else "all subjects"
     )

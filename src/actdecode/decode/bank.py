@@ -14,6 +14,9 @@ from actdecode.decode.prior import directions, krige, meanings
 
 EXPECTED_GAIN = 0.75
 """How much of a template a new person's response is expected to show."""
+UNSAID = 0.15
+"""What an action's videos share beyond the meaning of its name, relative to what is each video's own. The data
+overrule this wherever an action has two training videos."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ class Bank:
         action, units = np.nonzero(seen)
         mixtures = self.denoised[:, units]
         if len(rest := np.flatnonzero(~seen.any(axis=1))):
-            named = self._by_name(tuple(actions[number] for number in rest), readout)
+            named = self._by_name(tuple(actions[number] for number in rest.tolist()), readout)
             action, mixtures = np.r_[action, rest], np.c_[mixtures, named]
         order = np.argsort(action, kind="stable")
         return Evidence(self._likelihood(products, mixtures[:, order]), action[order])
@@ -83,11 +86,13 @@ class Bank:
         if (actions, readout) not in self._mixtures:
             same = self.action[:, None] == np.array(actions)
             kernels, crosses = [self.action[:, None] == self.action], [same]
+            start = [1.0]
             if readout is not None:
                 known, asked = (meanings(names, readout, self.action) for names in (self.action, actions))
                 kernels.append(known @ known.T)
                 crosses.append(known @ asked.T)
-            self._mixtures[actions, readout] = krige(self.gram, kernels, crosses)
+                start = [UNSAID, 1.0]
+            self._mixtures[actions, readout] = self.denoised @ krige(self.gram, kernels, crosses, start)
         return self._mixtures[actions, readout]
 
     def _likelihood(self, products: Array, mixtures: Array) -> Array:

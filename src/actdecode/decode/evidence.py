@@ -7,6 +7,9 @@ import numpy as np
 
 from actdecode.data import Array
 
+SPREADS = np.log([0.02, 30])
+"""The least and the most that logits may spread over the actions."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -47,6 +50,8 @@ def fit_sharpness(trials: list[tuple[Evidence, Array]]) -> tuple[float, float]:
     As in Platt scaling, the truth is given a doubt of one in the number of samples, so that a few samples
     that are all right do not buy certainty.
     """
+    from scipy.optimize import minimize_scalar
+
     samples = sum(len(truth) for _, truth in trials)
     doubt = 1 / (samples + 2)
 
@@ -58,14 +63,5 @@ def fit_sharpness(trials: list[tuple[Evidence, Array]]) -> tuple[float, float]:
         return total / samples
 
     spread = float(np.mean([evidence.scores.std(axis=1).mean() for evidence, _ in trials])) or 1.0
-    powers, losses = np.log([0.02, 0.15, 0.5, 1.2, 3, 8, 25]), []
-    for power in powers:  # the loss has one dip: walk until it is passed
-        losses.append(loss(np.exp(power) / spread))
-        if len(losses) > 1 and losses[-1] >= losses[-2]:
-            break
-    best = int(np.argmin(losses))
-    if best in (0, len(losses) - 1):
-        return float(np.exp(powers[best]) / spread), losses[best]
-    curve = np.polyfit(powers[best - 1 : best + 2], losses[best - 1 : best + 2], 2)
-    sharpness = float(np.exp(-curve[1] / (2 * curve[0])) / spread)
-    return sharpness, loss(sharpness)
+    best = minimize_scalar(lambda power: loss(np.exp(power) / spread), bounds=SPREADS, options={"xatol": 0.1})
+    return float(np.exp(best.x) / spread), float(best.fun)

@@ -34,6 +34,7 @@ class VoxelFilter:
     def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> Self:
         """Weigh each voxel by the share of its means' variance that is signal, against its noise."""
         power, noise = np.square(means).mean(axis=0), np.einsum("sv,sv->v", residuals, residuals)
+        power, noise = _pooled(power, len(means)), _pooled(noise, len(residuals) * (1 - left))
         share = np.clip(1 - left * noise / np.maximum(power, FAINTEST), LEAST_SHARE, 1)
         return cls(np.sqrt(share / (noise + (noise.mean() or 1))).astype(np.float32))
 
@@ -63,7 +64,7 @@ class PatchFilter:
         """Find each patch's leading patterns, then order and weigh them by their ratio of signal to noise."""
         columns = cover(space, PATCH_SIZE, PATCH_CORE)[0]
         means = (means / np.float32(len(means) ** 0.5)).T.copy()
-        rank = min(PATCH_RANK, columns.shape[1], means.shape[1])
+        rank = min(PATCH_RANK, columns.shape[1], max(means.shape[1] - 1, 1))  # centring took one
         start = np.random.default_rng(0).standard_normal((means.shape[1], rank), np.float32)
         residuals = residuals.T.copy()
         bases = np.empty((len(columns), rank, columns.shape[1]), np.float32)
@@ -93,3 +94,9 @@ class PatchFilter:
         for patch, weights, output in zip(self.columns, self.weights, outputs, strict=True):
             by_voxel[patch] += weights.T @ output
         return by_voxel.T
+
+
+def _pooled(variances: Array, freedom: float) -> Array:
+    """Draw the voxels' variances toward their mean, as far as their differences could be sampling error."""
+    mean, error = variances.mean(), 2 * np.square(variances).mean() / (freedom + 2)
+    return mean + (variances - mean) * max(0, 1 - error / (variances.var() or 1))

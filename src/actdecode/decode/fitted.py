@@ -82,7 +82,7 @@ class Fitted:
         """Gather what a fitted model needs around it."""
         videos, first, codes = np.unique(training.stimulus, return_index=True, return_inverse=True)
         templates = training.means(np.arange(len(codes)), codes)
-        used, readout = training.responses.space, training.features and training.features.readout
+        used, readout = training.responses.space, training.features.readout if training.features else None
         person = Person(None if space is None else used, training.group, None, model.sharpness)
         actions = tuple(np.unique(training.action[training.scored]).tolist())
         return cls(

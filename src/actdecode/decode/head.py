@@ -14,7 +14,7 @@ def narrow_basis(readout: Readout, actions: Sequence[str], width: int) -> Array:
     """
     weight = readout.weight.astype(float)
     basis = _span(weight[readout.rows(actions)])
-    rest = _span(weight - weight @ basis @ basis.T, np.linalg.norm(weight))
+    rest = _span(weight - weight @ basis @ basis.T, float(np.linalg.norm(weight)))
     return np.c_[basis, rest[:, : max(width - basis.shape[1], 0)]].astype(np.float32)
 
 

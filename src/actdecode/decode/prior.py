@@ -9,7 +9,9 @@ from actdecode.data import Array, Readout
 STEPS = 15
 
 
-def krige(gram: Array, kernels: Sequence[Array], crosses: Sequence[Array]) -> Array:
+def krige(
+    gram: Array, kernels: Sequence[Array], crosses: Sequence[Array], start: Sequence[float] = ()
+) -> Array:
     """Return the (units, targets) mixtures of known templates that best predict some unknown ones.
 
     Parameters
@@ -18,13 +20,17 @@ def krige(gram: Array, kernels: Sequence[Array], crosses: Sequence[Array]) -> Ar
         The known templates' inner products.
     kernels : each (units, units)
         Ways in which templates may be alike. They are weighted by maximum likelihood, beside a part that is
-        each template's own. Kernels that the templates cannot tell apart get equal weights.
+        each template's own.
     crosses : each (units, targets)
         The same kernels, between the known templates and the unknown.
+    start
+        The kernels' first weights, where the templates' own part has 1. Kernels that the templates cannot
+        tell apart stay in this proportion. By default, all are 1.
     """
     stack = np.array([np.eye(len(gram)), *kernels])
     gram = gram * len(gram) / (np.trace(gram) or 1) + 1e-3 * stack[0]
-    weights = np.full(len(stack), 1 / len(stack))
+    weights = np.array([1, *(start or [1.0] * len(kernels))])
+    weights /= weights.sum()
     for _ in range(STEPS):  # a majorise-minimise update, which keeps the weights positive
         precision = np.linalg.inv(np.tensordot(weights, stack, 1))
         explained, expected = (

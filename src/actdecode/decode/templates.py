@@ -14,13 +14,16 @@ from actdecode.decode.training import Training
 from actdecode.decode.whitening import Estimate
 from actdecode.store.settings import Settings
 
-RIDGES = (2.0, 0.4, 10.0)
-DOUBTS = (0.7, 0.1, 3.0)
-FILTERS = (PatchFilter, VoxelFilter)
-"""The first of each is what is used when the training data cannot be split."""
+FILTERS = (VoxelFilter, PatchFilter)
+DOUBTS = (0.1, 0.7, 3.0)
+"""The first of each is used where the training data cannot be split."""
+RIDGES = (0.5, 1.5, 4.0, 12.0)
+"""Where the search starts, for 1, 2, 3 or more training subjects. Between subjects the residuals also hold
+signal, which is not to be whitened away."""
+RIDGE_STEP, MOST_STEPS = 3.5, 4
 
 UNTUNED_SHARPNESS = 4.0
-NOVEL_SHARPNESS = 0.4
+NOVEL_SHARPNESS = 0.6
 """New videos' share of the sharpness, where no action has two training videos to measure it on."""
 
 
@@ -92,19 +95,23 @@ class _Candidate:
 
 def _tune(training: Training) -> tuple[type[PatchFilter | VoxelFilter], float, float, Array]:
     """Return the filter, ridge, doubt and sharpness with the least inner log loss, one setting at a time."""
-    space = training.responses.space
+    space, start = training.responses.space, RIDGES[: len(training.scalers)][-1]
     splits = [(Estimate.of(training, fit), valid) for fit, valid in training.inner_folds()]
     if not splits:
-        return FILTERS[0], RIDGES[0], DOUBTS[0], UNTUNED_SHARPNESS * np.array([[1, NOVEL_SHARPNESS]] * 2)
-
-    def better(candidates: list[_Candidate]) -> _Candidate:
-        return min(candidates, key=lambda candidate: candidate.loss)
+        return FILTERS[0], start, DOUBTS[0], UNTUNED_SHARPNESS * np.array([[1, NOVEL_SHARPNESS]] * 2)
 
     views = (
         [_Fold(training, valid, *raw.filtered(kind, space)) for raw, valid in splits] for kind in FILTERS
     )
-    best = better([candidate for folds in views for candidate in _try(folds, RIDGES[0], DOUBTS)])
-    best = better([best, *(c for ridge in RIDGES[1:] for c in _try(best.folds, ridge, (best.doubt,)))])
+    best = min(
+        (c for folds in views for c in _try(folds, start, DOUBTS)), key=lambda candidate: candidate.loss
+    )
+    for step in (1 / RIDGE_STEP, RIDGE_STEP):
+        for _ in range(MOST_STEPS if best.ridge == start else 0):
+            (candidate,) = _try(best.folds, best.ridge * step, (best.doubt,))
+            if candidate.loss >= best.loss:
+                break
+            best = candidate
     return type(best.folds[0].filter), best.ridge, best.doubt, _sharpness(best, training)
 
 

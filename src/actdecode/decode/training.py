@@ -83,6 +83,11 @@ class Training:
         total /= counts[:, None]
         return total
 
+    def baselines(self, which: Array) -> Array:
+        """Return the (subjects, voxels) scaled differences between some samples' subjects' means and their average."""
+        means = np.array([self.scalers[subject].mean for subject in np.unique(self.subject[which])])
+        return (means - means.mean(axis=0)) / self.group.spread
+
     def inner_folds(self) -> Iterator[tuple[Array, Array]]:
         """Yield the positions to fit on and to validate on. There are none if there is only one block."""
         held = 0

@@ -13,6 +13,9 @@ from actdecode.decode.training import Training
 
 MOST_RESIDUALS = 2500
 """The noise is measured on at most this many samples, so that the cost grows only in step with the data."""
+FLOOR_SAMPLES = 200
+BASELINE_WEIGHT = 0.3
+"""Subjects' baselines count as noise too, since strict scaling leaves a new person's in their responses."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,8 @@ class Estimate:
         for residual, number in zip(residuals, unit[spare], strict=True):
             residual -= means[number]
         residuals /= np.float32(np.sqrt((1 - 1 / count[unit[spare]]).sum()) or 1)
+        baselines = training.baselines(which)
+        residuals = np.r_[residuals, baselines * np.float32(BASELINE_WEIGHT / len(baselines) ** 0.5)]
         return cls(
             means,
             residuals,
@@ -78,10 +83,19 @@ class Estimate:
     def _products(self) -> tuple[Array, Array]:
         return self.residuals @ self.residuals.T, self.residuals @ self.means.T
 
+    @cached_property
+    def _floor(self) -> float:
+        """The noise's median eigenvalue, from a few samples. Unlike the mean, strong shared noise leaves it be."""
+        kernel, outputs = self._products[0], self.residuals.shape[1]
+        step = 1 + len(kernel) // FLOOR_SAMPLES
+        power = np.linalg.eigvalsh(kernel[::step, ::step].astype(float))
+        crowding = max(1, len(kernel) / outputs) / max(1, len(power) / outputs)
+        return float(np.median(power[power > 1e-5 * power[-1]])) * crowding
+
     def whiten(self, ridge: float) -> tuple[Array, Array]:
         """Return the (units, outputs) templates times the noise's precision, and their inner products.
 
-        The noise covariance is that of the residuals, plus `ridge` times its mean non-zero eigenvalue. By
+        The noise covariance is that of the residuals, plus `ridge` times their typical eigenvalue. By
         Woodbury's identity, the solve is over samples rather than voxels.
         """
         from scipy.linalg import cho_factor, cho_solve
@@ -90,7 +104,7 @@ class Estimate:
         weights = self.means
         if kernel.any():
             shrunk = kernel.copy()
-            shrunk.flat[:: len(kernel) + 1] += ridge * np.trace(kernel) / min(self.residuals.shape)
+            shrunk.flat[:: len(kernel) + 1] += ridge * self._floor
             factor = cho_factor(shrunk.T, overwrite_a=True, check_finite=False)
             weights = weights - cho_solve(factor, overlap, check_finite=False).T @ self.residuals
         gram = (weights @ self.means.T).astype(float)

@@ -82,9 +82,8 @@ def make_folds(responses: Responses, protocol: Protocol, settings: Folds) -> lis
         test = test & scored & np.isin(action, actions)
         if test.any() and len(actions) > 1:
             novel = bool(np.isin(stimulus[test], stimulus[train]).mean() < 0.5)
-            folds.append(
-                Fold(name, *map(np.flatnonzero, (train, test, calibration)), tuple(actions.tolist()), novel)
-            )
+            rows = [np.flatnonzero(mask) for mask in (train, test, calibration)]
+            folds.append(Fold(name, rows[0], rows[1], rows[2], tuple(actions.tolist()), novel))
     tested = {name for fold in folds for name in subject[fold.test]}
     if untested := [name for name in dict.fromkeys(subject[scored]) if name not in tested]:
         raise InputError(

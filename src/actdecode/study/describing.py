@@ -54,7 +54,8 @@ def check_data(plan: Plan, responses: Responses) -> tuple[pd.DataFrame, list[str
         notes.append(f"Some stimuli have no response from {listing(short)}.")
     if len(odd := table.index[table["outlying"]]):
         notes.append(
-            f"The responses of {listing(odd)} are far less like the group's than the others' are. Check their registration and labels."
+            f"The responses of {listing(odd)} are far less like the group's than the others' are. "
+            "Check their registration and labels."
         )
     clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()]
     videos = pd.Series(
@@ -70,7 +71,8 @@ def check_data(plan: Plan, responses: Responses) -> tuple[pd.DataFrame, list[str
 
 def draw_maps(plan: Plan, responses: Responses) -> tuple[dict[str, Map], pd.DataFrame]:
     """Return the maps that the data allow, and the reliability cutoff curve. All are for display only."""
-    maps, curve, evaluation = {}, pd.DataFrame(), plan.study.evaluation
+    maps: dict[str, Map] = {}
+    curve, evaluation = pd.DataFrame(), plan.study.evaluation
     if not responses.shares_space:
         return maps, curve
     with suppress(InputError):  # without repeats or sets there is no reliability

@@ -30,7 +30,7 @@ def fit_study(study: Study | str | Path, decoder: str = "default", region: str =
     if region not in (regions := [WHOLE, *plan.study.regions]):
         raise InputError(f"The study has no region {region!r}. {suggest(region, regions)}")
     backbone, everything = plan.analyses[0].backbone, plan.read()
-    features = backbone and load_features(backbone, plan.stimuli, plan.runner)
+    features = load_features(backbone, plan.stimuli, plan.runner) if backbone else None
     responses, recipe = region_responses(plan.study, everything, region), plan.study.decoders[decoder].recipe
     fitted = recipe.fit(responses, features, seed=plan.study.evaluation.seed, device=plan.runner.device)
     return replace(
@@ -61,7 +61,7 @@ def read_responses(paths: Sequence[Path], mask: Path | None, fitted: Fitted) -> 
     hemispheres = all(path.suffix.lower() == ".gii" for path in paths)
     parts = []
     for group in [paths] if hemispheres else [[path] for path in paths]:
-        values, space = read_image(group, mask and read_mask(mask))
+        values, space = read_image(group, read_mask(mask) if mask else None)
         rows = [f"{group[0].name}[{row}]" for row in range(len(values))]
         parts.append(Responses.of(values, space, subject="", stimulus="", run=rows, source=group[0]))
     return Responses.concat(parts)

@@ -130,7 +130,11 @@ class Plan:
             tuple(self.stimuli.rows["stimulus"]),
             self.study.decoders[analysis.name].layers or ("",),
         )
-        return analysis.backbone and Features(stimuli, dict.fromkeys(layers, np.zeros((len(stimuli), 1))))
+        return (
+            Features(stimuli, dict.fromkeys(layers, np.zeros((len(stimuli), 1))))
+            if analysis.backbone
+            else None
+        )
 
 
 def join_stimuli(study: Study) -> tuple[Responses, StimulusTable]:

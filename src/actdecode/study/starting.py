@@ -14,17 +14,21 @@ from actdecode.store.publishing import require_writable
 from actdecode.store.tables import read_table, write_table
 from actdecode.study.loading import load_study
 
+ACROSS = '# protocols = ["new-subject", "new-video"]'
+WITHIN = 'protocols = ["within-subject"]'
 TEMPLATE = """\
 # A study of {summary}. Paths are relative to this file.
 # Check it with 'actdecode check', then run it with 'actdecode run'.
 
 {notes}{responses}
+# Columns: stimulus, action, and perhaps file, set and role.
 {stimuli}
 [evaluation]
 # new-subject: a person the decoder has not met.  new-video: and videos that it has not seen.
 # new-action: and actions (needs [features]).  calibrated: after a short scan of that person.
 # within-subject: the same person, another run.
 {protocols}
+
 # Video features let the decoder rank actions that it was never trained on. Each stimulus needs a file.
 # [features]
 # backbone = "microsoft/xclip-base-patch32"
@@ -57,19 +61,18 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
         write_table(folder / name, table)
     notes, responses = list(found.notes), tomli_w.dumps({"responses": found.settings})
 
-    def write(stimuli: Path | None, protocols: list[str] | None) -> None:
-        table = {"stimuli": {"table": Path(os.path.relpath(stimuli, folder)).as_posix()}} if stimuli else None
-        comments = "".join(
-            textwrap.fill(note, 110, initial_indent="# ", subsequent_indent="# ") + "\n" for note in notes
+    def write(stimuli: Path | None, protocols: str) -> None:
+        table = {"table": Path(os.path.relpath(stimuli, folder)).as_posix()} if stimuli else None
+        text = TEMPLATE.format(
+            summary=found.summary,
+            notes="".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 108)),
+            responses=responses,
+            stimuli=tomli_w.dumps({"stimuli": table}) if table else '# [stimuli]\n# table = "stimuli.csv"\n',
+            protocols=protocols,
         )
-        write_text(out, TEMPLATE.format(
-            summary=found.summary, notes=comments, responses=responses,
-            stimuli="# Columns: stimulus, action, and perhaps file, set and role.\n"
-            + (tomli_w.dumps(table) if table else '# [stimuli]\n# table = "stimuli.csv"\n'),
-            protocols=f"protocols = {protocols}\n".replace("'", '"') if protocols else '# protocols = ["new-subject", "new-video"]\n',
-        ))  # fmt: skip
+        write_text(out, text)
 
-    write(stimuli := _stimulus_table(home), None)
+    write(stimuli := _stimulus_table(home), ACROSS)
     try:
         listed = load_study(out).responses.plan()
     except InputError as error:
@@ -82,7 +85,7 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
         notes.append(
             "stimuli.tsv takes each stimulus to be an action of its own. Give videos of one action one name."
         )
-    write(stimuli, None if len(listed.subjects) > 1 and listed.shares_space else ["within-subject"])
+    write(stimuli, ACROSS if len(listed.subjects) > 1 and listed.shares_space else WITHIN)
     return out, notes
 
 

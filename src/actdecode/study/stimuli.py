@@ -104,7 +104,9 @@ class StimulusTable:
             for old, new in zip(responses.samples["stimulus"], joined, strict=True)
             if old in files
         }
-        rows["file"] = rows["file"].mask(rows["file"] == "", rows["stimulus"].map(known).fillna(""))
+        rows["file"] = rows["file"].mask(
+            rows["file"] == "", rows["stimulus"].map(lambda name: known.get(name, ""))
+        )
         return replace(self, rows=rows[rows.index.isin(joined)].reset_index(drop=True))
 
     @property

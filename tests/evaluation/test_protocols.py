@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from actdecode import Decoder, Folds, InputError, Responses, Runner, Simulation, evaluate, searchlight_map
+from actdecode.evaluation.protocols import PROTOCOLS, for_protocol, make_folds
+
+
+def design(subjects=3, actions=6, videos=2, runs=2, sets=True):
+    responses, _ = Simulation(
+        subjects=subjects, actions=actions, videos=videos, runs=runs, shape=(2, 2, 2)
+    ).simulate()
+    return responses if sets else replace(responses, samples=responses.samples.assign(set=""))
+
+
+@given(
+    st.sampled_from(PROTOCOLS),
+    st.builds(
+        design, st.integers(2, 5), st.integers(4, 13), st.integers(2, 3), st.integers(1, 2), st.booleans()
+    ),
+    st.sampled_from([None, 2]),
+)
+def test_folds_test_every_sample_once_and_keep_the_right_things_apart(protocol, responses, groups):
+    folds = make_folds(for_protocol(responses, protocol), protocol, Folds(subjects=groups))
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(responses)))
+    apart = {"new-video": ["subject", "stimulus"], "new-action": ["subject", "action"], "within-subject": []}
+    for fold in folds:
+        assert not set(fold.test) & {*fold.train, *fold.calibration}
+        for label in map(responses.label, apart.get(protocol, ["subject"])):
+            assert not set(label[fold.train]) & set(label[fold.test])
+        stimuli = responses.label("stimulus")
+        assert not set(stimuli[fold.calibration]) & set(stimuli[fold.test])
+        assert bool(len(fold.calibration)) == (protocol == "calibrated")
+
+
+def test_calibration_stimuli_are_scored_only_under_new_action():
+    responses, features = Simulation(subjects=3, shape=(3, 3, 3)).simulate()
+    roles = np.where(responses.samples["action"] > "action 05", "calibration", "")
+    responses = replace(responses, samples=responses.samples.assign(role=roles))
+    for protocol, actions in {"new-subject": 5, "calibrated": 5, "new-action": 8}.items():
+        assert evaluate(Decoder(), responses, features, protocol).samples["action"].nunique() == actions
+
+
+@pytest.mark.parametrize(
+    ("protocol", "responses", "words"),
+    [
+        ("new-subject", design(subjects=1), "only one subject"),
+        ("new-video", design(videos=1), "two or more videos"),
+        ("within-subject", design(videos=1, runs=1), "two runs"),
+        ("new-action", design(actions=3), "four or more actions"),
+        ("new-action", design(), "needs video features"),
+        ("calibrated", design(actions=3), "4 or more calibration videos"),
+        ("new-subjects", design(), "Did you mean 'new-subject'"),
+    ],
+)
+def test_data_that_cannot_support_a_protocol_are_refused(protocol, responses, words):
+    with pytest.raises(InputError, match=words):
+        evaluate(Decoder(), responses, protocol=protocol)
+
+
+def test_subjects_with_their_own_voxels_need_calibration():
+    responses, _ = Simulation(subjects=4, actions=24, action_signal=1, video_signal=0.5).simulate()
+    rng, parts = np.random.default_rng(0), []
+    for number, person in enumerate(map(responses.subject, responses.subjects)):
+        columns = rng.permutation(216)[: 150 + 10 * number]
+        parts.append(Responses.of(person.values[:, columns], **person.samples.to_dict("series")))
+    ragged = Responses.concat(parts)
+    with pytest.raises(InputError, match=r"'sim-01' has 150 voxels, but 'sim-02' has 160"):
+        evaluate(Decoder(), ragged)
+    assert evaluate(Decoder(), ragged, protocol="calibrated").scores()["top1"].mean() > 0.4
+
+
+def test_results_do_not_depend_on_workers_or_on_row_order():
+    responses, features = Simulation(subjects=4).simulate()
+    one, two = (evaluate(Decoder(), responses, features, runner=Runner(workers=n)) for n in (1, 2))
+    assert np.array_equal(one.log_probabilities, two.log_probabilities)
+    shuffled = evaluate(Decoder(), responses[np.random.default_rng(0).permutation(len(responses))], features)
+    first, second = (p.outcomes.set_index(["subject", "stimulus"]).sort_index() for p in (one, shuffled))
+    assert np.allclose(first["probability"], second["probability"], atol=0.01)
+
+
+def test_without_a_readout_new_actions_are_identified_but_not_named():
+    responses, features = Simulation(actions=24, feature_signal=1).simulate()
+    scores = evaluate(
+        Decoder(),
+        responses,
+        replace(features, readout=None),
+        "new-action",
+        folds=Folds(subjects=2, actions=4),
+    ).scores()
+    assert scores["top1"].isna().all()
+    assert scores["identify"].mean() > 3 * scores["chance_identify"].mean()
+
+
+def test_the_searchlight_finds_the_planted_voxels():
+    brains = Simulation(shape=(9, 9, 9), action_signal=1.5, individuality=0)
+    accuracy = searchlight_map(brains.simulate()[0], "new-video", radius=3)
+    assert accuracy[brains.responsive].mean() > 0.3 > 0.22 > accuracy[~brains.responsive].mean()

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from actdecode import (
+    Decoder,
+    Predictions,
+    Ridge,
+    Runner,
+    Simulation,
+    compare,
+    evaluate,
+    interval,
+    permutation_test,
+)
+from actdecode.data.predictions import credit
+from actdecode.evaluation.controls import ceiling, random_features
+from actdecode.evaluation.loop import Experiment
+from actdecode.evaluation.permutation import null_scores, usual_permutations
+from actdecode.evaluation.statistics import max_statistic, p_bound
+
+RIDGE, ONE = Decoder(model="ridge"), Runner(workers=1)
+NOTHING = {"action_signal": 0, "video_signal": 0, "feature_signal": 0}
+
+
+def answers(right, subjects, videos):
+    """Predictions over two actions that are right exactly where a (subjects, videos) table says."""
+    subject, video = np.indices((subjects, videos)).reshape(2, -1)
+    samples = pd.DataFrame({"subject": subject.astype(str), "stimulus": video.astype(str), "action": "a"})
+    logs = np.log(np.where(right.reshape(-1, 1), [0.9, 0.1], [0.1, 0.9]))
+    return Predictions(
+        samples.assign(run="", fold="", videos=videos), ("a", "b"), logs, "new-video", "none", {}
+    )
+
+
+@given(arrays(float, (5, 7), elements=st.sampled_from([0.0, 1.0, 2.0])), st.integers(1, 7))
+def test_top_k_credit_over_all_possible_truths_adds_up_to_k(scores, top):
+    assert np.allclose(sum(credit(scores, np.full(5, truth), top) for truth in range(7)), top)
+
+
+def test_intervals_cover_the_truth_where_a_t_test_over_subjects_does_not():
+    rng, ours, naive = np.random.default_rng(0), [], []
+    for _ in range(100):
+        right = rng.normal(0, 0.3, (10, 1)) + rng.normal(0, 1, 20) + rng.normal(size=(10, 20)) > 0
+        found, means = interval(answers(right, 10, 20)), right.mean(axis=1)
+        ours.append(found.low <= 0.5 <= found.high)
+        naive.append(abs(means.mean() - 0.5) <= 2.26 * means.std(ddof=1) / 10**0.5)
+        assert found.high - found.low < 0.65
+    assert np.mean(ours) >= 0.93
+    assert np.mean(naive) < 0.85
+
+
+def test_a_perfect_score_still_has_an_interval():
+    found = interval(answers(np.ones((4, 10), bool), 4, 10))
+    assert 0.7 < found.low < found.high == pytest.approx(1)
+
+
+def test_paired_comparison_sees_a_small_steady_gain_and_no_other():
+    rng = np.random.default_rng(0)
+    ease = rng.normal(0, 2, (12, 1)) + rng.normal(0, 2, 60) + rng.normal(size=(12, 60))
+    worse, better = answers(ease > 0.5, 12, 60), answers(ease > 0, 12, 60)
+    assert interval(better).low < interval(worse).mean
+    assert compare(better, worse).p < 0.01
+    assert compare(worse, worse).p == 1
+
+
+@pytest.mark.parametrize(
+    ("protocol", "null"),
+    [("new-subject", NOTHING), ("new-video", NOTHING | {"video_signal": 1}), ("within-subject", NOTHING)],
+)
+def test_permutation_tests_hold_their_level_and_find_signal(protocol, null):
+    def p(seed, **signal):
+        brains = Simulation(subjects=2 + (protocol != "within-subject"), shape=(3, 3, 3), seed=seed, **signal)
+        return permutation_test(RIDGE, brains.simulate()[0], None, protocol, 19, runner=ONE).p
+
+    values = np.array([p(seed, **null) for seed in range(25)])
+    assert (values <= 0.05).sum() <= 4
+    assert 0.35 < values.mean() < 0.75
+    assert p(0, action_signal=2, individuality=0, actions=30) == 0.05
+
+
+@pytest.mark.parametrize("protocol", ["new-subject", "new-video", "within-subject"])
+def test_the_quick_ridge_null_equals_refitting_from_scratch(protocol, monkeypatch):
+    responses, _ = Simulation(subjects=3, runs=2, shape=(4, 4, 4)).simulate()
+    experiment = Experiment.of(RIDGE, responses, None, protocol, runner=ONE)
+    quick = null_scores(experiment, 4)
+    monkeypatch.setattr(Decoder, "refits_quickly", False)
+    assert np.allclose(quick, null_scores(experiment, 4))
+    assert len(set(quick)) > 1
+
+
+@pytest.mark.parametrize("protocol", ["new-subject", "new-video", "new-action", "calibrated"])
+@pytest.mark.parametrize("decoder", [Decoder(), Decoder(model=Ridge(alpha=100), target="features")])
+def test_every_null_destroys_the_signal(decoder, protocol):
+    responses, features = Simulation(subjects=3, actions=16, feature_signal=2, individuality=0).simulate()
+    test = permutation_test(decoder, responses, features, protocol, 4, runner=ONE)
+    chance = 6 / 16 if protocol == "new-action" else 1 / 16
+    assert test.observed > test.null.max()
+    assert abs(test.null.mean() - chance) < 0.15
+
+
+def test_the_bound_is_small_only_with_signal():
+    signal, noise = (Simulation(**sizes).simulate()[0] for sizes in ({"action_signal": 1}, NOTHING))
+    assert p_bound(evaluate(RIDGE, signal)) < 0.01
+    assert p_bound(evaluate(RIDGE, noise)) > 0.2
+
+
+def test_correction_across_regions_costs_nothing_for_copies_and_more_for_independent_ones():
+    nulls = np.random.default_rng(0).normal(size=(6, 999))
+    observed = dict.fromkeys("abcdef", 2.0)
+    copies = max_statistic(observed, dict.fromkeys("abcdef", nulls[0]))["a"]
+    assert copies == pytest.approx((1 + (nulls[0] >= 2).sum()) / 1000)
+    assert max_statistic(observed, dict(zip("abcdef", nulls, strict=True)))["a"] > 3 * copies
+
+
+def test_permutations_default_to_199_only_where_quick():
+    responses, features = Simulation().simulate()
+    usual = {
+        m: usual_permutations(Experiment.of(Decoder(model=m), responses, features, "new-video"))
+        for m in ("ridge", "mlp")
+    }
+    assert usual == {"ridge": 199, "mlp": 0}
+
+
+def test_controls():
+    responses, features = Simulation(actions=24, feature_signal=1, action_signal=0).simulate()
+    decoder = Decoder(model="ridge", target="features")
+    logits = features.readout(features.layer("late"))
+    top = ceiling(Experiment.of(decoder, responses, features, "new-subject")).scores()["top1"].mean()
+    assert top == pytest.approx(np.mean(logits.argmax(axis=1) == np.tile(np.arange(24), 2)))
+
+    random = random_features(features, responses)
+    true, control = (
+        evaluate(decoder, responses, f, "new-action").scores().mean(numeric_only=True)
+        for f in (features, random)
+    )
+    assert true["top1"] > 0.5
+    assert abs(control["top1"] - control["chance"]) < 0.15
+    assert evaluate(decoder, responses, random, "new-subject").scores()["top1"].mean() > 0.2
