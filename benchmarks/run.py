@@ -1,0 +1,45 @@
+"""Run benchmarks and print a Markdown table: ``python benchmarks/run.py [--quick] [NAME ...]``.
+
+ACTDECODE_DATA must name the folder of real data. Keep the machine otherwise idle.
+"""
+
+import argparse
+import importlib
+import multiprocessing
+
+from harness import Cost, Row
+
+TIMED = ("decoding", "commands", "mlp", "glm", "searchlight", "video", "scale")
+CHECKS = ("finetune", "resilience", "error_rates", "ablation")
+
+
+def line(row: Row) -> str:
+    def cost(measured: Cost | None) -> str:
+        if measured is None:
+            return ""
+        seconds = measured.seconds
+        time = f"{1000 * seconds:.2g} ms" if seconds < 0.1 else f"{seconds:.{2 if seconds < 10 else 0}f} s"
+        return f"{time}, {measured.gigabytes:.1f} GB"
+
+    ratio = f"{row.theirs.seconds / row.ours.seconds:.1f}x" if row.theirs else ""
+    return f"| {row.work} | {cost(row.ours)} | {row.peer} | {cost(row.theirs)} | {ratio} | {row.note} |"
+
+
+def show(name: str, quick: bool) -> None:
+    for row in importlib.import_module(name).rows(quick):
+        print(line(row), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=TIMED, help=f"by default {TIMED}; also {CHECKS}")
+    parser.add_argument("--quick", action="store_true", help="small inputs")
+    options = parser.parse_args()
+    print("| Work | Ours | Peer | Theirs | Ratio | Note |\n|---|---|---|---|---|---|", flush=True)
+    failed = False
+    for name in options.names:  # a process each, so that one's memory is not counted in the next one's peak
+        process = multiprocessing.get_context("spawn").Process(target=show, args=(name, options.quick))
+        process.start()
+        process.join()
+        failed |= bool(process.exitcode)
+    raise SystemExit(failed)
