@@ -137,11 +137,7 @@ def api_page() -> str:
         for member in vars(item) if inspect.isclass(item) else ():
             found = getattr(item, member, None)
             usable = inspect.isroutine(found) or isinstance(found, property)
-            if (
-                usable
-                and found.__doc__
-                and not re.match(r"_|set_\w+_request|model_|(to|from)_arrays", member)
-            ):
+            if usable and found.__doc__ and not INTERNAL.fullmatch(f"{name}.{member}"):
                 lines += entry(f"{name}.{member}", found, "###")
     lines += entry("report.write_report", write_report, "##")
     for name in figures.__all__:

@@ -148,3 +148,16 @@ def test_the_classifier_is_the_decoder():
     assert np.allclose(
         classifier.predict_proba(PERSON.values), Decoder().fit(TRAIN).predict(PERSON, videos="same")
     )
+
+
+@pytest.mark.parametrize("columns", [np.random.default_rng(0).permutation(216), np.arange(150)])
+def test_a_bare_array_is_in_the_order_of_the_training_data(columns):
+    train = Responses.of(TRAIN.values, **TRAIN.samples.to_dict("series")).voxels(columns)
+    fitted = Decoder().fit(train)
+    assert fitted.predict(train.values).equals(fitted.predict(train))
+
+
+def test_calibration_forgets_the_person_before(fitted):
+    other = Responses.of(FIRST.values[:, :70], **FIRST.samples.to_dict("series"))
+    after_another = fitted.calibrate(other).calibrate(FIRST.values)
+    assert after_another.predict(SECOND).equals(fitted.calibrate(FIRST.values).predict(SECOND))

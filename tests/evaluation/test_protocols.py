@@ -99,3 +99,31 @@ def test_the_searchlight_finds_the_planted_voxels():
     brains = Simulation(shape=(9, 9, 9), action_signal=1.5, individuality=0)
     accuracy = searchlight_map(brains.simulate()[0], "new-video", radius=3)
     assert accuracy[brains.responsive].mean() > 0.3 > 0.22 > accuracy[~brains.responsive].mean()
+
+
+def test_a_video_on_both_sides_of_a_split_is_refused():
+    responses = design()
+    samples = responses.samples
+    swapped = samples["set"].mask(samples["subject"] == "sim-01", samples["set"].map({"1": "2", "2": "1"}))
+    roles = np.where(samples["run"] == "1", "calibration", "")
+    for protocol, labels in {"new-video": {"set": swapped}, "calibrated": {"role": roles}}.items():
+        with pytest.raises(InputError, match="both learnt from and tested"):
+            evaluate(Decoder(), replace(responses, samples=samples.assign(**labels)), protocol=protocol)
+
+
+def test_a_fold_with_one_video_has_no_pairwise_score():
+    responses = design(videos=3, runs=1, sets=False)
+    names = responses.samples["stimulus"]
+    outcomes = evaluate(
+        Decoder(model="ridge"), responses[~names.str.match(r"action 0[2-6] video 3")], protocol="new-video"
+    ).outcomes
+    assert (outcomes["pairwise"].isna() == (outcomes["stimulus"] == "action 01 video 3")).all()
+
+
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [({"action": ["a", None]}, "no stimulus"), ({"action": ["a", "b"], "role": "Calibration"}, "role")],
+)
+def test_missing_or_misspelt_labels_are_refused(labels, words):
+    with pytest.raises(InputError, match=words):
+        Decoder().fit(Responses.of(np.eye(2), **labels))

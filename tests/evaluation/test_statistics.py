@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from actdecode import (
     Decoder,
+    InputError,
     Predictions,
     Ridge,
     Runner,
@@ -140,3 +143,25 @@ def test_controls():
     assert true["top1"] > 0.5
     assert abs(control["top1"] - control["chance"]) < 0.15
     assert evaluate(decoder, responses, random, "new-subject").scores()["top1"].mean() > 0.2
+
+
+def test_guessing_the_commonest_action_is_chance():
+    responses, _ = Simulation(subjects=4, actions=4, videos=30, shape=(3, 3, 3), **NOTHING).simulate()
+    keep = (responses.label("action") == "action 01") | np.isin(responses.label("set"), list("123456"))
+    scores = evaluate(RIDGE, responses[keep]).scores().mean(numeric_only=True)
+    assert scores["top1"] > 0.5
+    assert scores["top1"] == pytest.approx(scores["chance"], abs=0.04)
+
+
+def test_a_few_new_actions_named_by_luck_are_not_significant():
+    for seed in range(4):
+        brains = Simulation(
+            subjects=3, actions=4, videos=8, shape=(3, 3, 3), seed=seed, **NOTHING | {"action_signal": 2}
+        )
+        assert p_bound(evaluate(Decoder(), *brains.simulate(), "new-action")) > 0.3
+
+
+def test_what_cannot_be_named_has_no_p_value():
+    responses, features = Simulation(subjects=2, shape=(2, 2, 2)).simulate()
+    with pytest.raises(InputError, match="no readout"):
+        permutation_test(Decoder(), responses, replace(features, readout=None), "new-action", 3)

@@ -71,6 +71,14 @@ class Predictions:
         candidates = np.isfinite(logs).sum(axis=1)
         named = np.where(candidates > 0, 1.0, np.nan)
         best, own = np.nan_to_num(logs, nan=-np.inf).argmax(axis=1), logs[np.arange(len(logs)), truth]
+        # Chance is what these answers would score on the subject's labels in a random order. That is one
+        # over the number of candidates unless some actions are commoner than others.
+        subject = pd.factorize(self.samples["subject"])[0]
+        counts = np.zeros((subject.max() + 1, len(self.actions)), np.float32)
+        np.add.at(counts, (subject, truth), 1)
+        shares = counts[subject] * np.isfinite(logs)
+        likeliest = np.take_along_axis(shares, np.argsort(-logs, axis=1)[:, :5], 1).astype(float)
+        chances = named[:, None] * likeliest / np.maximum(shares.sum(axis=1, keepdims=True), 1)
         return self.samples.assign(
             predicted=np.where(candidates > 0, np.array(self.actions)[best], ""),
             confidence=np.exp(logs[np.arange(len(logs)), best]),
@@ -78,9 +86,9 @@ class Predictions:
             rank=named * (1 + (logs > own[:, None]).sum(axis=1)),
             top1=credit(logs, truth, 1),
             top5=credit(logs, truth, 5),
-            chance=named / np.maximum(candidates, 1),
-            chance5=named * 5 / np.maximum(candidates, 5),
-            chance_identify=1 / self.samples["videos"],
+            chance=chances[:, 0],
+            chance5=chances.sum(axis=1),
+            chance_identify=1 / self.samples["videos"].where(self.samples["videos"] > 1),
         )
 
     def scores(self) -> pd.DataFrame:

@@ -54,7 +54,8 @@ class Responses:
         samples = pd.DataFrame(index=range(len(values)))
         labels.setdefault("stimulus", labels.get("action", ""))
         for name in LABELS:
-            column = np.asarray(labels.pop(name, "")).astype(str)
+            given = np.asarray(labels.pop(name, ""), object)
+            column = np.where(pd.isna(given), "", given.astype(str))
             if column.shape not in ((), (len(values),)):
                 raise InputError(f"There are {len(values)} samples but {len(column)} values of {name!r}.")
             samples[name] = column if column.ndim else str(column)
@@ -120,6 +121,8 @@ class Responses:
         for stimulus in pairs["stimulus"][pairs["stimulus"].duplicated()]:
             actions = listing(pairs["action"][pairs["stimulus"] == stimulus])
             raise InputError(f"The stimulus {stimulus!r} has the actions {actions}. Give it only one.")
+        if odd := set(self.samples["role"].unique()) - {"", "calibration"}:
+            raise InputError(f"A role is 'calibration' or empty, not {listing(sorted(odd))}.")
         if self.samples["action"].nunique() < 2:
             raise InputError("Decoding needs at least two actions, but the responses have only one.")
         if not np.isfinite(self.values.sum()):

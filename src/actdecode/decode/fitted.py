@@ -12,6 +12,7 @@ from actdecode.data import Array, InputError, Readout, Responses, Space, listing
 from actdecode.decode.align import FEWEST_VIDEOS, Alignment, by_video
 from actdecode.decode.evidence import fit_sharpness
 from actdecode.decode.model import Model
+from actdecode.decode.placing import locate, placed
 from actdecode.decode.scale import Scaler
 from actdecode.decode.training import Training
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from actdecode.decode.decoder import Decoder
 
 Videos = Literal["same", "new", "unknown"]
+NOVELTY = {"same": [False], "new": [True], "unknown": [False, True]}
 
-LEAST_COVERAGE = 0.9
 FEWEST_TO_SCALE = 8
 """A person's mean and spread are measured on at least this many responses."""
 
@@ -105,7 +106,8 @@ class Fitted:
         Parameters
         ----------
         responses
-            One person's. Their labels are not read. An array is (samples, voxels) or (voxels,).
+            One person's. Their labels are not read. An array is (samples, voxels) or (voxels,), with the
+            columns in the order of the training data.
         actions
             The actions to rank: names that the decoder knows, or any names from `Backbone.describe`.
         videos
@@ -118,7 +120,9 @@ class Fitted:
         if isinstance(actions, Readout):
             fitted = replace(self, readout=self.readout.extended(actions) if self.readout else None)
             actions = actions.classes
-        names = list(self.actions if actions is None else actions)
+        names = list(map(str, self.actions if actions is None else actions))
+        if videos not in NOVELTY:
+            raise InputError(f"videos cannot be {videos!r}. {suggest(videos, NOVELTY)}")
         if len(set(names)) < max(len(names), 2):
             raise InputError(f"Give two or more actions to rank, each once. These are {listing(names)}.")
         for action in fitted.unknown(names):
@@ -141,7 +145,12 @@ class Fitted:
                 "This decoder's training subjects had no common space, so it must be calibrated to a person "
                 "first. Give it their labelled responses to some of the training videos."
             )
-        rows = self._locate(self._as_responses(responses), self.person.space, self.person.scaler.mean)
+        responses = placed(responses, self.space if self.person.space is self.used else self.person.space)
+        if batch and len(responses.subjects) > 1:
+            raise InputError(
+                f"A batch is one person's responses, but these are of {listing(responses.subjects)}."
+            )
+        rows = locate(responses, self.person.space, self.person.scaler.mean)
         rows = (self._scaler(rows) if batch else self.person.scaler)(rows)
         return self.person.alignment(rows) if self.person.alignment else rows
 
@@ -151,22 +160,23 @@ class Fitted:
             self.model.evidence(rows, actions, self.readout, novel).log_probabilities(
                 self.person.sharpness[int(not batch), int(novel)]
             )
-            for novel in {"same": [False], "new": [True], "unknown": [False, True]}[videos]
+            for novel in NOVELTY[videos]
         ]
         return np.logaddexp.reduce(answers) - np.log(len(answers))
 
-    def calibrate(self, responses: Responses) -> Self:
+    def calibrate(self, responses: Responses | Array) -> Self:
         """Return the decoder, fitted to one person.
 
-        Their responses set the scaling. Those labelled with a training stimulus also align the person to the
-        group, and the probabilities are calibrated anew on each of them, left out in turn.
+        Their responses, which must be to varied actions, set the scaling. Those labelled with a training
+        stimulus also align the person to the group,
+        and the probabilities are calibrated anew on each of them, left out in turn.
         """
+        responses = placed(responses, self.space)
         if len(responses.subjects) != 1:
             raise InputError(f"Calibrate to one person at a time. These are {listing(responses.subjects)}.")
-        responses = self._as_responses(responses)
         local = self.space is not None and responses.space.matches(self.space)
         space = self.used if local else responses.space
-        rows = self._locate(responses, space, self.person.scaler.mean if self.person.space is space else None)
+        rows = locate(responses, space, self.person.scaler.mean if self.person.space is space else 0)
         stimuli = responses.label("stimulus")
         known = np.isin(stimuli, self.videos) & (self.decoder.align != "none")
         if len(set(stimuli[known])) < FEWEST_VIDEOS:
@@ -220,36 +230,3 @@ class Fitted:
                 f"but there are {len(rows)}."
             )
         return Scaler.fit(rows)
-
-    def _as_responses(self, responses: Responses | Array) -> Responses:
-        """Take a bare array's columns to be the voxels of the training data, or of the person's own space."""
-        if not isinstance(responses, Responses):
-            responses = Responses.of(np.atleast_2d(responses))
-        space = self.space if self.person.space is self.used else self.person.space
-        if (
-            space
-            and responses.space.kind == "array"
-            and space.kind != "array"
-            and responses.space.shape == (len(space),)
-        ):
-            return replace(responses, spaces=dict.fromkeys(responses.spaces, space[responses.space.index]))
-        return responses
-
-    @staticmethod
-    def _locate(responses: Responses, space: Space, usual: Array | None) -> Array:
-        """Return the responses at the voxels of a space. The few that they lack take their usual value."""
-        if not responses.space.matches(space):
-            raise InputError(
-                f"The decoder reads {space}, but these responses have {responses.space}"
-                f"{', placed differently' if str(space) == str(responses.space) else ''}. Put them in the "
-                "decoder's space, or calibrate it on this person's labelled responses."
-            )
-        columns = responses.space.locate(space)
-        rows = responses.values[:, columns]
-        absent = (columns < 0) | ~np.isfinite(rows)
-        if (coverage := 1 - absent.mean(axis=1).max()) < LEAST_COVERAGE:
-            raise InputError(
-                f"The responses cover only {coverage:.0%} of the decoder's {len(space):,} voxels, and it needs "
-                f"{LEAST_COVERAGE:.0%}. Check their mask, or fit the decoder on voxels that everyone has."
-            )
-        return np.where(absent, 0 if usual is None else usual, rows)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from actdecode.data import Array
+from actdecode.data import Array, InputError
 
 NEGLIGIBLE = 1e-6
 """A component with less than this share of the first one's variance is float32's rounding."""
@@ -33,6 +33,8 @@ class Components:
         rows -= mean
         power, axes = np.linalg.eigh((rows @ rows.T).astype(float))
         keep = np.flatnonzero(power > NEGLIGIBLE * power[-1])[::-1][:most]
+        if not len(keep):
+            raise InputError("The training responses are all the same, so they have no principal components.")
         axes, lengths = axes[:, keep], np.sqrt(power[keep])
         axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(keep))])  # the same on every machine
         return cls(mean, rows, (axes / lengths).astype(np.float32)), (axes * lengths).astype(np.float32)

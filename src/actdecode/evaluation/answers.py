@@ -1,4 +1,4 @@
-"""A fitted decoder's answers for one fold. The test labels are read only to score them, afterwards."""
+"""A fitted decoder's answers for one fold. The decoder never sees a test label."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -61,7 +61,9 @@ class Job:
 def answer(job: Job, fold: Fold) -> Arrays:
     """Return the ``logs`` and the scores of a fold's test samples, in the fold's order."""
     stimuli, truth = job.responses.label("stimulus")[fold.test], job.truth(fold)
-    sets = job.responses.label("set")[fold.test]
+    # Where the actions themselves are new, an action's videos are named rightly or wrongly together.
+    new_actions = not np.isin(fold.actions, job.responses.label("action")[fold.train]).any()
+    units, strata = (truth, truth * 0) if new_actions else (stimuli, job.responses.label("set")[fold.test])
     parts = []
     for own, batch, fitted, test in job.decode(fold):
         rows = fitted.prepare(test, batch)
@@ -72,7 +74,8 @@ def answer(job: Job, fold: Fold) -> Arrays:
         candidates = job.features.take(videos) if job.features else Features(tuple(videos), {})
         match = fitted.model.match(rows, candidates)
         match = logs[:, truth[own][first]] if match is None else match
-        scores = score(logs, match, truth[own], video, sets[own][first], seeded(job.seed, fold.name))
+        scores = score(logs, match, video)
+        scores |= shuffle_test(logs, truth[own], units[own], strata[own], seeded(job.seed, fold.name))
         scores |= {f"top{k}_strict": credit(strict, truth[own], k) for k in (1, 5)}
         components = getattr(fitted.model, "components", None)
         used = {"batch": batch, "voxels": len(fitted.person.space or ()), "components": len(components or ())}
@@ -83,36 +86,32 @@ def answer(job: Job, fold: Fold) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
-def score(
-    logs: Array, match: Array, truth: Array, video: Array, sets: Array, rng: np.random.Generator
-) -> Arrays:
-    """Score one subject's (samples, actions) log-probabilities and (samples, videos) matches.
-
-    `truth` and `video` are each sample's column of the two, and `sets` is each video's set.
-    """
-    own = match[np.arange(len(match)), video][:, None]
+def score(logs: Array, match: Array, video: Array) -> Arrays:
+    """Keep one subject's (samples, actions) log-probabilities, and score their (samples, videos) matches."""
+    own, videos = match[np.arange(len(match)), video][:, None], match.shape[1]
     beaten = (match < own).sum(axis=1) + ((match == own).sum(axis=1) - 1) / 2
+    choice = np.where(np.isfinite(own[:, 0]) & (videos > 1), 1, np.nan)
     return {
         "logs": logs.astype(np.float32),
-        "pairwise": np.where(np.isfinite(own[:, 0]), beaten / max(len(sets) - 1, 1), np.nan),
-        "identify": credit(match, video, 1),
-        "videos": np.full(len(logs), len(sets)),
-        "shuffle_p": np.full(len(logs), _shuffle_p(logs, truth, video, sets, rng)),
+        "pairwise": choice * beaten / max(videos - 1, 1),
+        "identify": choice * credit(match, video, 1),
+        "videos": np.full(len(logs), videos),
     }
 
 
-def _shuffle_p(logs: Array, truth: Array, video: Array, sets: Array, rng: np.random.Generator) -> float:
-    """Test one subject's answers against shuffles of their videos' actions. Given the fit, this is exact."""
+def shuffle_test(logs: Array, truth: Array, units: Array, strata: Array, rng: np.random.Generator) -> Arrays:
+    """Test one subject's answers against shuffles of the true actions among the units of each stratum.
+
+    Given the fit, this is exact. Each sample gets the one ``shuffle_p``.
+    """
     if np.isnan(logs).all():
-        return np.nan
-    best = logs == logs.max(axis=1, keepdims=True)
-    hits, action = np.zeros((len(sets), logs.shape[1])), np.zeros(len(sets), int)
-    np.add.at(hits, video, best / best.sum(axis=1, keepdims=True))
-    action[video] = truth
-    shuffled = np.tile(action, (SHUFFLES, 1))
-    for name in np.unique(sets):
-        shuffled[:, sets == name] = rng.permuted(shuffled[:, sets == name], axis=1)
-    videos = np.arange(len(sets))
-    return (1 + (hits[videos, shuffled].sum(axis=1) >= hits[videos, action].sum() - 1e-9).sum()) / (
-        1 + SHUFFLES
-    )
+        return {"shuffle_p": np.full(len(logs), np.nan)}
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    best, hits = logs == logs.max(axis=1, keepdims=True), np.zeros((len(first), logs.shape[1]))
+    np.add.at(hits, unit, best / best.sum(axis=1, keepdims=True))
+    labellings = np.tile(truth[first], (1 + SHUFFLES, 1))
+    for stratum in np.unique(strata):
+        inside = strata[first] == stratum
+        labellings[1:, inside] = rng.permuted(labellings[1:, inside], axis=1)
+    totals = hits[np.arange(len(first)), labellings].sum(axis=1)
+    return {"shuffle_p": np.full(len(logs), np.mean(totals >= totals[0] - 1e-9))}

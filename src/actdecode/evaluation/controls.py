@@ -7,7 +7,7 @@ import numpy as np
 from actdecode.data import Features, InputError, Predictions, Readout, Responses
 from actdecode.data.predictions import credit
 from actdecode.decode.evidence import Evidence
-from actdecode.evaluation.answers import score
+from actdecode.evaluation.answers import score, shuffle_test
 from actdecode.evaluation.loop import Experiment
 from actdecode.store.digest import seeded
 
@@ -25,9 +25,8 @@ def ceiling(experiment: Experiment) -> Predictions:
         )
         logs = Evidence.direct(logits).log_probabilities(1)
         videos, video = np.unique(stimuli, return_inverse=True)
-        scores = score(
-            logs, np.eye(len(videos))[video], truth, video, np.zeros(len(videos)), seeded("ceiling")
-        )
+        scores = score(logs, np.eye(len(videos))[video], video)
+        scores |= shuffle_test(logs, truth, video, video * 0, seeded("ceiling"))
         scores |= {f"top{k}_strict": credit(logs, truth, k) for k in (1, 5)}
         answers.append(scores | dict.fromkeys(("batch", "voxels", "components"), np.zeros(1)))
     return replace(experiment.gather(answers), decoder="ceiling", scaling="none")

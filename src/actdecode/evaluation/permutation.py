@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, Arrays, Features, Responses
+from actdecode.data import Array, Arrays, Features, InputError, Responses
 from actdecode.data.predictions import credit
 from actdecode.decode import MLP, Decoder, Templates
 from actdecode.evaluation.answers import Job
@@ -46,8 +46,13 @@ def permutation_test(
 ) -> PermutationTest:
     """Compare a decoder's accuracy with its accuracy when refitted on relabelled data. Arguments as `evaluate`."""
     experiment = Experiment.of(decoder, responses, features, protocol, folds, seed, runner)
+    observed = experiment.predictions().outcomes
+    if observed["top1"].isna().any():
+        raise InputError(
+            "The permutation test is of naming actions, and these features have no readout for them."
+        )
     return PermutationTest(
-        experiment.predictions().scores()["top1"].mean(), null_scores(experiment, permutations)
+        observed.groupby("subject")["top1"].mean().mean(), null_scores(experiment, permutations)
     )
 
 

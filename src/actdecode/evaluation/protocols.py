@@ -81,6 +81,7 @@ def make_folds(responses: Responses, protocol: Protocol, settings: Folds) -> lis
         actions = np.unique(action[test] if protocol == "new-action" else action[train & scored])
         test = test & scored & np.isin(action, actions)
         if test.any() and len(actions) > 1:
+            _require_unseen(responses, protocol, test, train if protocol == "new-video" else calibration)
             novel = bool(np.isin(stimulus[test], stimulus[train]).mean() < 0.5)
             rows = [np.flatnonzero(mask) for mask in (train, test, calibration)]
             folds.append(Fold(name, rows[0], rows[1], rows[2], tuple(actions.tolist()), novel))
@@ -102,6 +103,16 @@ NEEDS = {
     "within-subject": "each subject needs responses to an action in two runs, or to two videos of it. Fill in "
     "the 'run' column of the responses.",
 }
+
+
+def _require_unseen(responses: Responses, protocol: Protocol, test: Array, known: Array) -> None:
+    """Refuse a test video that is also trained on under `new-video`, or that its subject is calibrated on."""
+    labels = responses.samples[["stimulus"] if protocol == "new-video" else ["subject", "stimulus"]]
+    if known.any() and len(both := labels[test].drop_duplicates().merge(labels[known].drop_duplicates())):
+        raise InputError(
+            f"Under {protocol!r}, the stimuli {listing(both['stimulus'].unique())} would be both learnt from and "
+            "tested. Give each video a 'stimulus' name of its own, with one 'set' and one 'role'."
+        )
 
 
 def video_groups(responses: Responses, settings: Folds) -> Array:

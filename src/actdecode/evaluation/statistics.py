@@ -34,7 +34,7 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     outcomes = predictions.outcomes
     if outcomes[measure].isna().all():
         return Estimate(np.nan, np.nan, np.nan)
-    mean, error, freedom = _bootstrap(outcomes, outcomes[measure])
+    mean, error, freedom = _bootstrap(predictions, outcomes[measure])
     samples = min(len(outcomes), mean * (1 - mean) / error**2) if error > 1e-9 else len(outcomes)
     weight = _quantile(freedom) ** 2 / samples
     centre, reach = mean + weight / 2, np.sqrt(weight * mean * (1 - mean) + weight**2 / 4)
@@ -48,7 +48,9 @@ def compare(first: Predictions, second: Predictions, measure: str = "top1") -> E
     labels = ["subject", "stimulus", "run", "fold"]
     if not first.samples[labels].equals(second.samples[labels]):
         raise InputError("A paired comparison needs two decoders on the same responses and protocol.")
-    mean, error, freedom = _bootstrap(first.outcomes, first.outcomes[measure] - second.outcomes[measure])
+    if (first.outcomes[measure] - second.outcomes[measure]).isna().all():
+        raise InputError(f"One of these decoders has no {measure}. Without a readout, compare 'identify'.")
+    mean, error, freedom = _bootstrap(first, first.outcomes[measure] - second.outcomes[measure])
     reach = _quantile(freedom) * error
     p = 2 * stdtr(freedom, -abs(mean) / error) if error > 1e-9 else float(abs(mean) < 1e-9)
     return Estimate(mean, mean - reach, mean + reach, float(p))
@@ -92,14 +94,15 @@ def max_statistic(observed: Mapping[str, float], nulls: Mapping[str, Array]) -> 
     }
 
 
-def _bootstrap(samples: pd.DataFrame, values: pd.Series) -> tuple[float, float, int]:
+def _bootstrap(predictions: Predictions, values: pd.Series) -> tuple[float, float, int]:
     """Return the mean over subjects, its standard error and degrees of freedom, resampling both ways.
 
     An action's videos succeed or fail together, so they are resampled together, if there are enough actions.
     """
+    samples = predictions.samples
     for labels in (["action"], ["stimulus"], ["stimulus", "run"]):
         unit = samples.groupby(labels).ngroup()
-        if unit.max() + 1 >= FEWEST_UNITS:
+        if unit.max() + 1 >= FEWEST_UNITS or predictions.protocol == "new-action":
             break
     cells = values.groupby([samples["subject"], unit])
     total, count = (table.unstack(fill_value=0).to_numpy(float) for table in (cells.sum(), cells.count()))
