@@ -128,7 +128,7 @@ def api_page() -> str:
         "",
         "# Python API",
         "",
-        "Import these from `actdecode`. The keywords of classes that are also tables of `study.toml` are in [Settings](settings.md).",
+        "Import these from `actdecode`. A class that is also a table has its keywords in [Settings](settings.md).",
         "",
     ]
     for name in actdecode.__all__:

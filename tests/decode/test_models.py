@@ -78,7 +78,9 @@ def test_whitening_in_sample_space_equals_the_inverse_over_voxels():
     shrunk = covariance + 2 * np.median(power[power > 1e-4]) * np.eye(216)
     direct = np.linalg.solve(shrunk, estimate.means.T).T
     direct /= np.trace(direct @ estimate.means.T) / len(direct)
-    assert np.allclose(estimate.whiten(2)[0], direct, atol=1e-5)
+    whitened, rows = estimate.whiten(2), normal(0, 3, 216)
+    assert np.allclose(whitened.weights(), direct, atol=1e-5)
+    assert np.allclose(whitened.products(estimate.overlaps(rows)), rows @ direct.T, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [PatchFilter, VoxelFilter])

@@ -75,14 +75,14 @@ def test_paired_comparison_sees_a_small_steady_gain_and_no_other():
     [("new-subject", NOTHING), ("new-video", NOTHING | {"video_signal": 1}), ("within-subject", NOTHING)],
 )
 def test_permutation_tests_hold_their_level_and_find_signal(protocol, null):
-    def p(seed, **signal):
-        brains = Simulation(subjects=2 + (protocol != "within-subject"), shape=(3, 3, 3), seed=seed, **signal)
+    def p(seed, shape=(3, 3, 3), **signal):
+        brains = Simulation(subjects=2 + (protocol != "within-subject"), shape=shape, seed=seed, **signal)
         return permutation_test(RIDGE, brains.simulate()[0], None, protocol, 19, runner=ONE).p
 
     values = np.array([p(seed, **null) for seed in range(25)])
     assert (values <= 0.05).sum() <= 4
     assert 0.35 < values.mean() < 0.75
-    assert p(0, action_signal=2, individuality=0, actions=30) == 0.05
+    assert p(0, (6, 6, 6), action_signal=2, individuality=0) == 0.05
 
 
 @pytest.mark.parametrize("protocol", ["new-subject", "new-video", "within-subject"])

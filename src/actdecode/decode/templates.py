@@ -11,7 +11,7 @@ from actdecode.decode.bank import Bank
 from actdecode.decode.evidence import Evidence, fit_sharpness
 from actdecode.decode.filters import PatchFilter, VoxelFilter
 from actdecode.decode.training import Training
-from actdecode.decode.whitening import Estimate
+from actdecode.decode.whitening import Estimate, Whitened
 from actdecode.store.settings import Settings
 
 FILTERS = (VoxelFilter, PatchFilter)
@@ -38,9 +38,12 @@ class Templates(Settings):
         kind, ridge, doubt, sharpness = _tune(training)
         everything = Estimate.of(training, np.arange(len(training.responses)))
         estimate, fitted = everything.filtered(kind, training.responses.space)
-        weights, gram = estimate.whiten(ridge)
-        bank = estimate.bank(np.ascontiguousarray(fitted.transposed(weights)), gram, doubt)
-        return replace(bank, layers=_unit_features(training, estimate), sharpness=sharpness)
+        whitened = estimate.whiten(ridge)
+        weights, layers = (
+            np.ascontiguousarray(fitted.transposed(whitened.weights())),
+            _unit_features(training, estimate),
+        )
+        return replace(whitened.bank(doubt), weights=weights, layers=layers, sharpness=sharpness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +56,13 @@ class _Fold:
     filter: PatchFilter | VoxelFilter
 
     @cached_property
-    def rows(self) -> Array:
-        return self.filter(self.training.rows(self.valid))
+    def scaled(self) -> tuple[Array, Array]:
+        return self.estimate.overlaps(self.filter(self.training.rows(self.valid)))
 
-    def strict_rows(self) -> Array:
-        return self.filter(self.training.group(self.training.responses.values[self.valid]))
+    def strict(self) -> tuple[Array, Array]:
+        return self.estimate.overlaps(
+            self.filter(self.training.group(self.training.responses.values[self.valid]))
+        )
 
     def trial(self, bank: Bank, products: Array) -> tuple[Evidence, Array]:
         actions = np.unique(bank.action)
@@ -83,12 +88,12 @@ class _Fold:
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    """Some settings, with the inner folds' banks and how well they did."""
+    """Some settings, with the inner folds' templates and how well they did."""
 
     folds: list[_Fold]
     ridge: float
     doubt: float
-    banks: list[Bank]
+    whitened: list[Whitened]
     sharpness: float
     loss: float
 
@@ -117,24 +122,25 @@ def _tune(training: Training) -> tuple[type[PatchFilter | VoxelFilter], float, f
 
 def _try(folds: list[_Fold], ridge: float, doubts: tuple[float, ...]) -> list[_Candidate]:
     whitened = [fold.estimate.whiten(ridge) for fold in folds]
-    products = [fold.rows @ weights.T for fold, (weights, _) in zip(folds, whitened, strict=True)]
+    products = [templates.products(fold.scaled) for fold, templates in zip(folds, whitened, strict=True)]
     candidates = []
     for doubt in doubts:
-        banks = [fold.estimate.bank(*pair, doubt) for fold, pair in zip(folds, whitened, strict=True)]
-        trials = list(map(_Fold.trial, folds, banks, products))
-        candidates.append(_Candidate(folds, ridge, doubt, banks, *fit_sharpness(trials)))
+        trials = list(map(_Fold.trial, folds, [templates.bank(doubt) for templates in whitened], products))
+        candidates.append(_Candidate(folds, ridge, doubt, whitened, *fit_sharpness(trials)))
     return candidates
 
 
 def _sharpness(best: _Candidate, training: Training) -> Array:
     """Return the (2, 2) sharpness, by [strict scaling, new videos]."""
     readout = training.features.readout if training.features else None
-    pairs = list(zip(best.folds, best.banks, strict=True))
-    strict = fit_sharpness([fold.trial(bank, fold.strict_rows() @ bank.weights.T) for fold, bank in pairs])[0]
-    novel = [fold.novel_trial(bank, fold.rows @ bank.weights.T, readout) for fold, bank in pairs]
+    trials, novel = [], []
+    for fold, templates in zip(best.folds, best.whitened, strict=True):
+        bank = templates.bank(best.doubt)
+        trials.append(fold.trial(bank, templates.products(fold.strict())))
+        novel.append(fold.novel_trial(bank, templates.products(fold.scaled), readout))
     enough = sum(len(truth) for _, truth in novel) * 4 >= sum(len(fold.valid) for fold in best.folds)
     share = fit_sharpness([t for t in novel if len(t[1])])[0] / best.sharpness if enough else NOVEL_SHARPNESS
-    return np.outer([best.sharpness, strict], [1, share])
+    return np.outer([best.sharpness, fit_sharpness(trials)[0]], [1, share])
 
 
 def _unit_features(training: Training, estimate: Estimate) -> dict[str, Array]:

@@ -95,7 +95,7 @@ class Training:
             out = self.blocks % INNER_FOLDS == fold
             valid = out & np.isin(self.action, self.action[~out])
             if valid.any():
-                yield np.flatnonzero(~out), np.flatnonzero(valid)
+                yield np.flatnonzero(~out), some(np.flatnonzero(valid), 2 * ENOUGH_VALIDATION)
             held += valid.sum()
             if held >= ENOUGH_VALIDATION:
                 return
@@ -105,3 +105,10 @@ class Training:
         for subject in np.unique(subjects):
             own = subjects == subject
             yield own, self.scalers[subject](self.responses.values[which[own]])
+
+
+def some(positions: Array, most: int) -> Array:
+    """Return the positions in order; if there are more than `most`, a fixed random choice of them."""
+    if len(positions) <= most:
+        return positions
+    return np.sort(np.random.default_rng(0).choice(positions, most, replace=False))

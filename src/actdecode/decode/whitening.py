@@ -9,10 +9,10 @@ import numpy as np
 from actdecode.data import Array, Space
 from actdecode.decode.bank import Bank
 from actdecode.decode.filters import PatchFilter, VoxelFilter
-from actdecode.decode.training import Training
+from actdecode.decode.training import Training, some
 
-MOST_RESIDUALS = 2500
-"""The noise is measured on at most this many samples, so that the cost grows only in step with the data."""
+MOST_RESIDUALS, MOST_VALUES = 2500, 150_000_000
+"""The noise is measured on at most so many samples and values, so that the cost grows only with the data."""
 FLOOR_SAMPLES = 200
 BASELINE_WEIGHT = 0.3
 """Subjects' baselines count as noise too, since strict scaling leaves a new person's in their responses."""
@@ -54,9 +54,7 @@ class Estimate:
         videos = np.where(alone, stimulus[first], "")
 
         means = training.means(which, unit)
-        spare = np.flatnonzero(count[unit] > 1)
-        if len(spare) > MOST_RESIDUALS:
-            spare = np.sort(np.random.default_rng(0).choice(spare, MOST_RESIDUALS, replace=False))
+        spare = some(np.flatnonzero(count[unit] > 1), min(MOST_RESIDUALS, MOST_VALUES // means.shape[1]))
         residuals = training.rows(which[spare])
         for residual, number in zip(residuals, unit[spare], strict=True):
             residual -= means[number]
@@ -79,39 +77,71 @@ class Estimate:
         fitted = kind.fit(self.means, self.residuals, float(np.mean(1 / self.count)), space)
         return replace(self, means=fitted(self.means), residuals=fitted(self.residuals)), fitted
 
+    def overlaps(self, rows: Array) -> tuple[Array, Array]:
+        """Return some rows' inner products with the means and with the residuals."""
+        return rows @ self.means.T, rows @ self.residuals.T
+
     @cached_property
-    def _products(self) -> tuple[Array, Array]:
-        return self.residuals @ self.residuals.T, self.residuals @ self.means.T
+    def _kernels(self) -> tuple[Array, tuple[Array, Array]]:
+        return self.residuals @ self.residuals.T, self.overlaps(self.means)
 
     @cached_property
     def _floor(self) -> float:
         """The noise's median eigenvalue, from a few samples. Unlike the mean, strong shared noise leaves it be."""
-        kernel, outputs = self._products[0], self.residuals.shape[1]
+        kernel, outputs = self._kernels[0], self.residuals.shape[1]
         step = 1 + len(kernel) // FLOOR_SAMPLES
         power = np.linalg.eigvalsh(kernel[::step, ::step].astype(float))
         crowding = max(1, len(kernel) / outputs) / max(1, len(power) / outputs)
         return float(np.median(power[power > 1e-5 * power[-1]])) * crowding
 
-    def whiten(self, ridge: float) -> tuple[Array, Array]:
-        """Return the (units, outputs) templates times the noise's precision, and their inner products.
-
-        The noise covariance is that of the residuals, plus `ridge` times their typical eigenvalue. By
-        Woodbury's identity, the solve is over samples rather than voxels.
-        """
+    def whiten(self, ridge: float) -> "Whitened":
+        """Take the noise covariance to be that of the residuals, plus `ridge` times their typical eigenvalue."""
         from scipy.linalg import cho_factor, cho_solve
 
-        kernel, overlap = self._products
-        weights = self.means
+        kernel, (plain, overlap) = self._kernels
+        noise = np.zeros_like(overlap)
         if kernel.any():
             shrunk = kernel.copy()
             shrunk.flat[:: len(kernel) + 1] += ridge * self._floor
             factor = cho_factor(shrunk.T, overwrite_a=True, check_finite=False)
-            weights = weights - cho_solve(factor, overlap, check_finite=False).T @ self.residuals
-        gram = (weights @ self.means.T).astype(float)
+            noise = cho_solve(factor, overlap.T, check_finite=False).T
+        gram = (plain - overlap @ noise.T).astype(float)
         scale = float(np.trace(gram)) / len(gram) or 1.0
-        return weights / scale, (gram + gram.T) / (2 * scale)
+        return Whitened(self, noise, scale, (gram + gram.T) / (2 * scale))
 
-    def bank(self, weights: Array, gram: Array, doubt: float) -> Bank:
-        """Return the bank in which the share `doubt` of an average template's power counts as noise."""
-        noise = 1 / self.count
-        return Bank(weights, gram, doubt * noise / noise.mean(), self.video, self.action)
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """Templates times the noise's precision. By Woodbury's identity, each is its mean less some residuals.
+
+    Attributes
+    ----------
+    noise : (units, samples)
+        How much of each residual is taken from each mean.
+    scale, gram
+        What they are divided by, to give their (units, units) inner products a mean of 1 on the diagonal.
+    """
+
+    estimate: Estimate
+    noise: Array
+    scale: float
+    gram: Array
+
+    def weights(self) -> Array:
+        """Return them as (units, outputs)."""
+        return (self.estimate.means - self.noise @ self.estimate.residuals) / self.scale
+
+    def products(self, overlaps: tuple[Array, Array]) -> Array:
+        """Return ``rows @ weights().T`` from the rows' `Estimate.overlaps`, with no pass over the voxels."""
+        return (overlaps[0] - overlaps[1] @ self.noise.T) / self.scale
+
+    def bank(self, doubt: float) -> Bank:
+        """Return a bank, as yet without weights, in which the share `doubt` of a template's power is noise."""
+        estimate, noise = self.estimate, 1 / self.estimate.count
+        return Bank(
+            np.zeros((len(noise), 0)),
+            self.gram,
+            doubt * noise / noise.mean(),
+            estimate.video,
+            estimate.action,
+        )
