@@ -124,3 +124,21 @@ def test_a_study_as_people_type_it(folder):
 def test_a_study_too_large_for_memory_is_refused_at_once(folder, refused, monkeypatch):
     monkeypatch.setattr("actdecode.store.memory.available_memory", lambda: 100_000)
     assert "GB of memory" in refused("check", "study.toml")
+
+
+def test_a_study_pasted_from_a_web_page(folder):
+    clean, text = load_study("study.toml"), (folder / "study.toml").read_text()
+    (folder / "study.toml").write_text(
+        text.replace(" ", "\N{NO-BREAK SPACE}"), encoding="utf-8", newline="\r"
+    )
+    assert load_study("study.toml") == clean
+
+
+@pytest.mark.parametrize("path", ["responses.csv", "sim-01.nii.gz", "none.toml"])
+def test_what_is_no_study_points_to_init(folder, refused, path):
+    assert "actdecode init" in refused("run", path)
+
+
+def test_finetune_refuses_a_folder_as_output_and_a_study_with_no_videos(folder, refused):
+    assert "is a folder" in refused("finetune", ".", "--out", ".")
+    assert "no files for its stimuli" in refused("finetune", ".", "--out", "w", "--study", "study.toml")

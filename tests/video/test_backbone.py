@@ -136,7 +136,7 @@ def test_features_survive_a_file_and_serve_as_a_backbone(tmp_path):
     assert not backbone.needs_files
     assert (list(features.layers), features.readout.classes) == (["z", "blocks/a"], ("é", "b"))
     assert features.layer("blocks/a").tolist() == [[4, 5], [0, 1]]
-    with pytest.raises(InputError, match="no features for the stimuli 'w'"):
+    with pytest.raises(InputError, match="no features for the stimulus 'w'"):
         backbone.check([Clip("w", tmp_path)])
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -96,6 +96,15 @@ def reading(file: object, expected: str = "an image") -> Iterator[None]:
             f"{file} cannot be read as {expected}: {str(error) or type(error).__name__}. "
             "If it is damaged or incomplete, copy or export it again."
         ) from error
+
+
+def pair_hemispheres(paths: Iterable[Path]) -> list[list[Path]]:
+    """Group files into images. Two GIFTI hemispheres have one name, but for the word that tells them apart."""
+    groups: dict[Path, list[Path]] = {}
+    for path in dict.fromkeys(paths):
+        name = path.with_name(SIDE.sub("*", path.name)) if path.suffix.lower() == ".gii" else path
+        groups.setdefault(name, []).append(path)
+    return list(groups.values())
 
 
 def open_image(paths: Sequence[Path]) -> Image:

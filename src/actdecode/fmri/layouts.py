@@ -90,7 +90,8 @@ def _glmsingle(path: Path) -> Recognised | None:
     subject = whose(models)[0].subject
     mask = _mask(path, lambda mask: glmsingle.open_model(models[0], read_mask(for_subject(mask, subject))))
     count = 1 + max(glmsingle.read_design(model)[0].max() for model in models)
-    names = pd.DataFrame({"stimulus": [f"condition-{n + 1}" for n in range(count)], "action": ""})
+    numbered = [f"condition-{n + 1}" for n in range(count)]
+    names = pd.DataFrame({"stimulus": numbered, "action": numbered})
     notes = [
         "GLMsingle saves no names. In conditions.tsv, name the stimulus and the action of each column of the "
         "design; or replace 'conditions' with events = \"bids/{subject}/func/*_events.tsv\".",

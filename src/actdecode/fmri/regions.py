@@ -10,9 +10,8 @@ from pydantic import StrictInt, model_validator
 
 from actdecode.data import Array, InputError, Space
 from actdecode.fmri.atlas import Atlas, brodmann
-from actdecode.fmri.fields import OneOrMore
 from actdecode.fmri.images import read_mask, resample_mask, template
-from actdecode.store.settings import Existing, Settings
+from actdecode.store.settings import Existing, OneOrMore, Settings
 
 
 class Region(Settings):

@@ -1,5 +1,6 @@
 """Versioned HDF5 files for what users keep. They hold arrays and text, never code."""
 
+import io
 from pathlib import Path
 
 import h5py
@@ -11,13 +12,16 @@ from actdecode.store.atomic import replacing
 
 def write_archive(path: Path, kind: str, version: int, arrays: Arrays) -> None:
     """Write a bundle of arrays, marked as the format `kind` at a version. Slashes in names make groups."""
-    with replacing(path) as draft, h5py.File(draft, "w", track_order=True) as file:
+    # It is built in memory, since HDF5 does not recover from a write that fails, as on a full disk.
+    with h5py.File(image := io.BytesIO(), "w", track_order=True) as file:
         file.attrs.update(format=f"actdecode-{kind}", version=version)
         for name, array in arrays.items():
             if array.dtype.kind == "U":
                 file.create_dataset(name, data=array.astype(object), dtype=h5py.string_dtype())
             else:
                 file.create_dataset(name, data=array)
+    with replacing(path) as draft:
+        draft.write_bytes(image.getbuffer())
 
 
 def read_archive(path: Path, kind: str, version: int) -> Arrays:

@@ -1,9 +1,12 @@
 """Writes that happen whole or not at all."""
 
+import errno
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -14,6 +17,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.errno in DISK_FULL:  # a failed write names no file, or else the draft
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

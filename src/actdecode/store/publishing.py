@@ -3,11 +3,14 @@
 import itertools
 import json
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from actdecode.data import InputError
 from actdecode.store.atomic import replacing, write_text
@@ -16,6 +19,7 @@ from actdecode.store.progress import console
 
 MANIFEST = ".actdecode.json"
 """For each part of a folder's output: its key, and the digest of each of its files."""
+LOCK, STAGE = ".actdecode.lock", ".actdecode-draft"
 
 
 def require_writable(folder: Path) -> None:
@@ -27,6 +31,22 @@ def require_writable(folder: Path) -> None:
         )
 
 
+def require_writable_file(path: Path) -> None:
+    """Refuse, before any long work, a file that could not be written."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    require_writable(path.parent)
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Make other runs wait before they write to a folder. The system lets go if this one is killed."""
+    require_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.resolve() / LOCK, is_singleton=True):
+        yield
+
+
 def publish(
     folder: Path, part: str, key: str, write: Callable[[Path], None], supersedes: bool = False
 ) -> None:
@@ -35,38 +55,49 @@ def publish(
     A file in the way moves to ``earlier/``, unless this part wrote it and nobody has changed it. With
     `supersedes`, a new key moves there all that every part wrote before.
     """
-    require_writable(folder)
+    with holding(folder):
+        shutil.rmtree(stage := folder / STAGE, ignore_errors=True)
+        try:
+            _publish(folder, stage, part, key, write, supersedes)
+        except OSError as error:
+            error.filename = error.filename and str(error.filename).replace(STAGE + os.sep, "")
+            raise
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+
+
+def _publish(
+    folder: Path, stage: Path, part: str, key: str, write: Callable[[Path], None], supersedes: bool
+) -> None:
     manifest = _read_manifest(folder)
     before = manifest.get(part, {"key": None, "files": {}})
     intact = {name for name, content in before["files"].items() if _holds(folder / name, content)}
     if before["key"] == key and len(intact) == len(before["files"]):
         return
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as scratch:
-        write(stage := Path(scratch))
-        files = {
-            path.relative_to(stage).as_posix(): digest(path)
-            for path in sorted(stage.rglob("*"))
-            if path.is_file()
-        }
-        aside = {name for name in files if name not in intact and not _holds(folder / name, files[name])}
-        if supersedes and before["key"] != key:
-            aside |= {name for entry in manifest.values() for name in entry["files"]}
-            manifest, intact = {}, set()
-        _set_aside(folder, sorted(name for name in aside if os.path.lexists(folder / name)))
-        for name in intact - set(files):
-            (folder / name).unlink()
-        for name in files:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (stage / name).replace(folder / name)
+    stage.mkdir()
+    write(stage)
+    files = {
+        path.relative_to(stage).as_posix(): digest(path)
+        for path in sorted(stage.rglob("*"))
+        if path.is_file()
+    }
+    aside = {name for name in files if name not in intact and not _holds(folder / name, files[name])}
+    if supersedes and before["key"] != key:
+        aside |= {name for entry in manifest.values() for name in entry["files"]}
+        manifest, intact = {}, set()
+    _set_aside(folder, sorted(name for name in aside if os.path.lexists(folder / name)))
+    for name in intact - set(files):
+        (folder / name).unlink()
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).replace(folder / name)
     write_text(folder / MANIFEST, json.dumps(manifest | {part: {"key": key, "files": files}}, indent=1))
 
 
 @contextmanager
 def keeping_earlier(path: Path) -> Iterator[Path]:
     """As `replacing`, but a different file of that name is first renamed to ``NAME.earlier-1``, and so on."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
+    require_writable_file(path)
     with replacing(path) as draft:
         yield draft
         if path.exists() and not _holds(path, digest(draft)):

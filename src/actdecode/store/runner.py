@@ -1,6 +1,5 @@
 """Running independent tasks: cached, in parallel, and without losing finished work to a failure."""
 
-import errno
 import os
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from joblib.externals.loky import BrokenProcessPool
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from actdecode.data import Arrays, InputError
+from actdecode.store.atomic import DISK_FULL
 from actdecode.store.cache import Cache
 from actdecode.store.memory import available_memory
 from actdecode.store.progress import progress
@@ -121,7 +121,7 @@ def attempt(title: str, number: int, task: Task, cache: Cache, mode: Mode) -> Ou
     except MemoryError:
         return number, InputError(f"{title}: task {number + 1} ran out of memory. {SMALLER}")
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
             return number, InputError(
                 f"{title}: the disk is full ({error}). Free some space, or set compute.cache to another "
                 "folder, and run again. Finished work is kept."

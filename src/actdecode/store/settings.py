@@ -3,14 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
 
 class Settings(BaseModel):
     """Frozen settings that refuse unknown keys. Each field's docstring is its entry in the manual."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        coerce_numbers_to_str=True,
     )
 
 
@@ -19,8 +24,20 @@ def resolve(folder: Path, name: str | Path) -> Path:
     return (folder / Path(str(name).replace("\\", "/")).expanduser()).absolute()
 
 
-def _locate(path: Path, info: ValidationInfo) -> Path:
-    return resolve((info.context or {}).get("folder", Path()), path)
+class Typed(str):
+    """Text from the command line, where a path starts from the current folder."""
+
+
+def locate(name: str | Path, info: ValidationInfo, typed: bool = False) -> Path:
+    """Return the path that a setting means. A `typed` one starts from here, unless it is only beside the file."""
+    beside, here = resolve((info.context or {}).get("folder", Path()), name), resolve(Path(), name)
+    return here if typed and (here.exists() or not beside.exists()) else beside
+
+
+def _locate(name: object, info: ValidationInfo) -> Path:
+    if not isinstance(name, str | Path):
+        raise ValueError(f"give a path in quotes, not {name!r}")
+    return locate(name, info, isinstance(name, Typed))
 
 
 def _require(path: Path) -> Path:
@@ -29,8 +46,11 @@ def _require(path: Path) -> Path:
     return path
 
 
-Location = Annotated[Path, AfterValidator(_locate)]
+Location = Annotated[Path, BeforeValidator(_locate)]
 """A path, relative to the settings file that names it."""
 
 Existing = Annotated[Location, AfterValidator(_require)]
 """A `Location` that must exist."""
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+"""Lets a setting that is a list be written as a single value."""

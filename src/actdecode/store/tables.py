@@ -17,7 +17,9 @@ from actdecode.store.atomic import replacing
 MAX_BYTES = 256 << 20
 HEADER_WITHIN = 30
 SEPARATORS = "\t,;|"
-BLANKS = ("", "n/a", "na", "nan", "#n/a", "null")
+MISSING = ("", "n/a", "nan", "#n/a")
+BLANKS = (*MISSING, "na", "null")
+"""What programs write for no value. The last two can also be names."""
 GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"
 FORMULA = r"^(?='*[=+\-@\t\r])"
 
@@ -25,7 +27,9 @@ FORMULA = r"^(?='*[=+\-@\t\r])"
 def read_text(path: Path) -> str:
     """Return the text of a file that a person typed or a spreadsheet saved."""
     if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
+        raise InputError(
+            f"{path} is a folder. Name a file." if path.is_dir() else f"{path}: there is no such file."
+        )
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table or settings.")
     readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
@@ -110,10 +114,15 @@ def require_filled(path: Path, table: pd.DataFrame, *columns: str) -> None:
             raise InputError(f"{path}, line {empty[0]}: {column!r} is empty. Fill it in, or remove the row.")
 
 
+def blanked(cells: pd.Series, blanks: Sequence[str] = BLANKS) -> pd.Series:
+    """Return a column from `read_table` with every way of writing no value made empty."""
+    return cells.mask(cells.str.casefold().isin(blanks), "")
+
+
 def numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
     """Return a column from `read_table` as floats, with NaN for blanks. A comma is a decimal mark."""
     _require_one_decimal_mark(path, table, column)
-    cells = table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    cells = table[column].str.normalize("NFKC").str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
     blank = cells.str.casefold().isin(BLANKS)
     values = pd.to_numeric(cells.mask(blank), errors="coerce").to_numpy(float)
     if len(bad := table.index[~blank.to_numpy() & ~np.isfinite(values)]):
@@ -166,11 +175,12 @@ def plain_name(name: str) -> str:
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Write a TSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write a TSV, or a CSV if so named. Text that a spreadsheet would run gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = table.assign(
         **{name: table[name].astype(str).str.replace(FORMULA, "'", regex=True) for name in text}
     )
     safe.columns = pd.Index([re.sub(FORMULA, "'", str(name)) for name in safe.columns])
+    separator = "," if path.suffix.lower() == ".csv" else "\t"
     with replacing(path) as draft:
-        safe.to_csv(draft, sep="\t", index=False, float_format="%.6g", lineterminator="\n")
+        safe.to_csv(draft, sep=separator, index=False, float_format="%.6g", lineterminator="\n")

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from actdecode.data import InputError, suggest
+from actdecode.store.settings import Typed
 from actdecode.store.tables import read_text
 
 Table = dict[str, Any]
@@ -22,7 +23,7 @@ MOST_ERRORS = 5
 def read_toml(path: Path) -> Table:
     """Return a TOML file's tables."""
     try:
-        return _plain_keys(_parse(read_text(path)))
+        return _plain_keys(_parse(re.sub(r"\r\n?", "\n", read_text(path)).replace("\N{NO-BREAK SPACE}", " ")))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point."
@@ -30,17 +31,12 @@ def read_toml(path: Path) -> Table:
 
 
 def read_override(text: str) -> Table:
-    """Return ``KEY=VALUE`` as nested tables. A path that exists from here is taken from here."""
+    """Return ``KEY=VALUE`` as nested tables. An empty value is None, which stands for the default."""
     key, equals, raw = (part.strip() for part in text.partition("="))
-    if not (key and equals):
+    if not (equals and all(names := key.split("."))):
         raise InputError(f"--set {text}: write it as KEY=VALUE, such as --set evaluation.permutations=0.")
-    try:
-        value = _parse(f"value = {raw}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = raw
-    if isinstance(value, str) and re.search(r"[./\\]", value) and len(value) < 255 and Path(value).exists():
-        value = str(Path(value).absolute())
-    for name in reversed(key.split(".")):
+    value: Any = _read_value(raw) if raw else None
+    for name in reversed(names):
         value = {name: value}
     return _plain_keys(value)
 
@@ -58,10 +54,28 @@ def validate(model: type[Model], raw: Table, source: str, folder: Path) -> Model
 
 def from_options(model: type[Model], overrides: Sequence[str], **options: object) -> Model:
     """Return the settings that a command's options give, where None is the default, and then its ``--set``."""
-    raw = {name: value for name, value in options.items() if value is not None}
     for override in overrides:
-        raw |= read_override(override)
+        options |= read_override(override)
+    raw = {name: value for name, value in options.items() if value is not None}
     return validate(model, raw, "the options", Path())
+
+
+def _read_value(text: str) -> object:
+    """Read TOML, or else what a shell leaves of it: a list or a string with no quotes."""
+    try:
+        return _typed(_parse(f"value = {text.lower() if text in ('True', 'False') else text}")["value"])
+    except tomllib.TOMLDecodeError:
+        if text.startswith("[") and text.endswith("]"):
+            return [_read_value(item.strip()) for item in text[1:-1].split(",") if item.strip()]
+        return Typed(text)
+
+
+def _typed(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    return Typed(value) if isinstance(value, str) else value
 
 
 def _parse(text: str) -> Table:
@@ -106,7 +120,22 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
     name, given = ".".join(place), problem["input"]
     match problem["type"]:
         case "extra_forbidden":
-            return f"there is no setting {name!r}. {suggest(last, [key for m in models for key in m.model_fields])}"
+            homes = [
+                f"{table}.{last}"
+                for table, field in model.model_fields.items()
+                if table not in (*place, *NAMED_BY_USER)
+                and any(last in m.model_fields for m in _models(field.annotation))
+            ]
+            hint = (
+                suggest(homes[0], homes)
+                if homes
+                else suggest(last, [key for m in models for key in m.model_fields])
+            )
+            return f"there is no setting {name!r}. {hint}"
+        case "model_type" | "model_attributes_type" | "dict_type":
+            return f"{name} must be a table of settings, not {given!r}."
+        case "tuple_type":
+            return f"{name} must be a list in square brackets, not {given!r}."
         case "missing":
             return f"{name!r} is missing. Add it."
         case "literal_error" | "union_tag_invalid":

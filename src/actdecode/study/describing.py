@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Arrays, Features, InputError, Responses, listing
+from actdecode.data.arrays import from_table, nest
 from actdecode.decode.select import cutoff_curve, reliability_map
 from actdecode.evaluation.mapping import action_patterns, searchlight_map, typicality
 from actdecode.store.digest import digest
@@ -17,6 +18,8 @@ from actdecode.study.results import Map, Record
 from actdecode.video import Backbone, Clip, thumbnail
 from actdecode.video.clips import contents
 
+VERSION = 1
+"""Raise this whenever a change alters a map or a data check, so that cached ones are not reused."""
 LIBRARIES = (
     "actdecode",
     "numpy",
@@ -36,17 +39,40 @@ OUTLYING = 3.5
 """Robust standard deviations below the median subject. An outlier also has less than half their typicality."""
 
 
-def check_data(plan: Plan, responses: Responses) -> tuple[pd.DataFrame, list[str]]:
-    """Return a row of checks for each subject, and what they found, in sentences."""
-    people, notes = responses.samples.groupby("subject", sort=False), list(responses.notes)
-    table = pd.DataFrame({"samples": people.size(), "stimuli": people["stimulus"].nunique()})
+def survey(plan: Plan, responses: Responses) -> Arrays:
+    """Return what the checks and the maps need of the responses' values. Like all slow work, it is cached."""
+    key = digest("survey", VERSION, responses.to_arrays())
+    return plan.runner.cache.through(key, partial(_survey, responses))
+
+
+def _survey(responses: Responses) -> Arrays:
+    spans = (np.ptp(responses.subject(subject).values, axis=0) for subject in responses.subjects)
+    found = {"constant": np.array([(span == 0).sum() for span in spans])}
+    if not responses.shares_space:
+        return found
+    if len(responses.subjects) > 2:
+        found["typicality"] = pd.Series(typicality(responses)).reindex(responses.subjects).to_numpy(float)
+    with suppress(InputError):  # without repeats or sets there is no reliability
+        found |= {"reliability": reliability_map(responses)} | nest(
+            "curve", from_table(cutoff_curve(responses))
+        )
+    if responses.samples["action"].nunique() <= MOST_PATTERNS:
+        actions, found["patterns"] = action_patterns(responses)
+        found["actions"] = actions.astype(str)
+    return found
+
+
+def check_data(plan: Plan, responses: Responses, found: Arrays) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row of checks for each subject, and what they show, in sentences. `found` is the `survey`."""
+    people, notes = responses.samples.groupby("subject"), list(responses.notes)
+    table = pd.DataFrame({"samples": people.size(), "stimuli": people["stimulus"].nunique()}).loc[
+        responses.subjects
+    ]
     table["missing"] = responses.samples["stimulus"].nunique() - table["stimuli"]
     table["voxels"] = [len(responses.spaces[subject]) for subject in table.index]
-    spans = (np.ptp(responses.subject(subject).values, axis=0) for subject in table.index)
-    table["constant"] = [int((span == 0).sum()) for span in spans]
-    table["typicality"], table["outlying"] = np.nan, False
-    if responses.shares_space and len(table) > 2:
-        table["typicality"] = pd.Series(typicality(responses))
+    table["constant"], table["typicality"] = found["constant"], found.get("typicality", np.nan)
+    table["outlying"] = False
+    if "typicality" in found:
         usual = table["typicality"].median()
         gap = usual - table["typicality"]
         table["outlying"] = gap > max(OUTLYING * 1.4826 * gap.abs().median(), abs(usual) / 2, 0.02)
@@ -69,30 +95,20 @@ def check_data(plan: Plan, responses: Responses) -> tuple[pd.DataFrame, list[str
     return table.reset_index(), notes
 
 
-def draw_maps(plan: Plan, responses: Responses) -> tuple[dict[str, Map], pd.DataFrame]:
-    """Return the maps that the data allow, and the reliability cutoff curve. All are for display only."""
-    maps: dict[str, Map] = {}
-    curve, evaluation = pd.DataFrame(), plan.study.evaluation
-    if not responses.shares_space:
-        return maps, curve
-    with suppress(InputError):  # without repeats or sets there is no reliability
-        maps["reliability"], curve = (
-            Map(("reliability",), reliability_map(responses)[None]),
-            cutoff_curve(responses),
-        )
-    if responses.samples["action"].nunique() <= MOST_PATTERNS:
-        actions, patterns = action_patterns(responses)
-        maps["patterns"] = Map(tuple(actions.tolist()), patterns)
-    if evaluation.searchlight:
+def draw_maps(plan: Plan, responses: Responses, found: Arrays) -> dict[str, Map]:
+    """Return the maps that the data allow, for display only. `found` is the `survey`."""
+    maps, evaluation = {}, plan.study.evaluation
+    if "reliability" in found:
+        maps["reliability"] = Map(("reliability",), found["reliability"][None])
+    if "patterns" in found:
+        maps["patterns"] = Map(tuple(found["actions"].tolist()), found["patterns"])
+    if evaluation.searchlight and responses.shares_space:
         protocol = plan.analyses[0].protocols[0]
-        key = digest(
-            "searchlight", 1, responses.to_arrays(), protocol, evaluation.searchlight, evaluation.folds
-        )
-        work = partial(searchlight_map, responses, protocol, evaluation.searchlight, evaluation.folds)
-        maps["searchlight"] = Map(
-            (protocol,), plan.runner.cache.through(key, lambda: {"map": work()})["map"][None]
-        )
-    return maps, curve
+        settings = protocol, evaluation.searchlight, evaluation.folds
+        key = digest("searchlight", VERSION, responses.to_arrays(), *settings)
+        stored = plan.runner.cache.through(key, lambda: {"map": searchlight_map(responses, *settings)})
+        maps["searchlight"] = Map((protocol,), stored["map"][None])
+    return maps
 
 
 def make_thumbnails(plan: Plan) -> dict[str, Array]:

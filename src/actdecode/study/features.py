@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from actdecode.data import Features, InputError, listing
 from actdecode.store.runner import Runner
 from actdecode.study.stimuli import StimulusTable
@@ -23,15 +21,8 @@ def check_features(backbone: Backbone, stimuli: StimulusTable) -> None:
 def load_features(
     backbone: Backbone, stimuli: StimulusTable, runner: Runner, preview: bool = False
 ) -> Features:
-    """Return the stimuli's features. A `preview` has the right layers and readout, from the first clip alone."""
-    clips = stimuli.clips()
-    features = backbone.extract(clips[:1] if preview else clips, runner)
-    if preview:
-        layers = {
-            name: np.broadcast_to(layer, (len(clips), layer.shape[1]))
-            for name, layer in features.layers.items()
-        }
-        features = replace(features, stimuli=tuple(clip.name for clip in clips), layers=layers)
+    """Return the stimuli's features. A `preview` has the right layers and readout, but no values."""
+    features = (backbone.outline if preview else backbone.extract)(stimuli.clips(), runner)
     if backbone.open_vocabulary:
         readout = backbone.describe(sorted(stimuli.rows["action"].unique()), runner)
         return replace(features, readout=readout if readout.layer in features.layers else None)
@@ -39,8 +30,7 @@ def load_features(
         return features
     readout, classes = features.readout, stimuli.classes()
     known = {action: name for action, name in classes.items() if readout.rows([name])[0] >= 0}
-    if 2 * len(known) > len(
-        classes
-    ):  # the column is in this readout's vocabulary, so any other name is a slip
+    # If most of the column is in this readout's vocabulary, any other name is a slip: `select` refuses it.
+    if 2 * len(known) > len(classes):
         readout.select(classes)
     return replace(features, readout=readout.extended(readout.select(known)))

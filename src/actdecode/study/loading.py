@@ -4,26 +4,65 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from actdecode.data import InputError, suggest
+from actdecode.fmri.sources import KEYS
+from actdecode.store.progress import console
 from actdecode.store.typed import Table, read_override, read_toml, validate
 from actdecode.study.settings import Study
+
+CHOICES = {"model": ("kind", "templates"), "features": ("backbone", "x3d-m")}
+"""The tables that a name can stand for: the key that takes the name, and its default."""
+
+
+def find_study(path: str | Path) -> Path:
+    """Return the file that a path means: itself, or the `study.toml` in a folder."""
+    file = Path(path, "study.toml") if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(
+            f"{file}: there is no such file. To write a study for your data: actdecode init PATH"
+        )
+    return file
 
 
 def load_study(path: str | Path, overrides: Sequence[str] = ()) -> Study:
     """Read and validate a study. Each override is ``KEY=VALUE``, as for ``--set``."""
-    path = Path(path, "study.toml") if Path(path).is_dir() else Path(path)
-    raw = _expand(read_toml(path))
+    path = find_study(path)
+    try:
+        raw = _expand(read_toml(path))
+    except InputError as error:
+        if path.suffix.lower() == ".toml":
+            raise
+        raise InputError(f"{path} is not a study. To write one for it: actdecode init {path}") from error
+    changes: Table = {}
     for override in overrides:
-        raw = _merge(raw, _expand(read_override(override)), extend=False)
-    return validate(Study, _inherit(path, raw), str(path), path.absolute().parent)
+        changes = _merge(changes, _expand(read_override(override)))
+    dropped: list[str] = []
+    raw = _tidy(_inherit(path, _merge(raw, changes, dropped)))
+    if dropped:
+        console.print(f"--set makes another choice than {path}, so these are not used: {', '.join(dropped)}.")
+    return validate(Study, raw, f"{path} with --set" if overrides else str(path), path.absolute().parent)
 
 
 def _expand(raw: Table) -> Table:
     """Write out the names that stand for tables, so that merging tables keeps them."""
     for table in [raw, *_decoders(raw).values()]:
-        for key, first in (("model", "kind"), ("features", "backbone")):
-            if isinstance(table.get(key), str):
-                table[key] = {first: table[key].lower() if key == "model" else table[key]}
+        for name, (key, _) in CHOICES.items():
+            if isinstance(table.get(name), str):
+                table[name] = {key: table[name]}
     return raw
+
+
+def _tidy(raw: Table) -> Table:
+    """Remove what is set to nothing, and name each model's kind."""
+    raw = _without_none(raw | {"features": None} if raw.get("features") is False else raw)
+    key, default = CHOICES["model"]
+    for decoder in _decoders(raw).values():
+        if isinstance(model := decoder.get("model"), dict):
+            model[key] = str(model.get(key, default)).lower()
+    return raw
+
+
+def _without_none(table: Table) -> Table:
+    return {k: _without_none(v) if isinstance(v, dict) else v for k, v in table.items() if v is not None}
 
 
 def _decoders(raw: Table) -> dict[str, Table]:
@@ -33,15 +72,26 @@ def _decoders(raw: Table) -> dict[str, Table]:
     )
 
 
-def _merge(base: Table, changes: Table, extend: bool) -> Table:
-    """Lay one table over another. When it `extend`s another decoder, a new model or backbone starts afresh."""
-    if extend and any(key in changes and changes[key] != base.get(key) for key in ("kind", "backbone")):
+def _merge(base: Table, changes: Table, dropped: list[str] | None = None, place: str = "") -> Table:
+    """Lay one table over another.
+
+    Given a list, a new model, backbone or source of responses starts afresh, and the list takes what is lost.
+    """
+    if dropped is not None and _switches(place.rpartition(".")[2], base, changes):
+        dropped += [f"{place}.{key}" for key in base if key not in changes]
         return changes
     merged = dict(base)
     for key, value in changes.items():
         both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value, extend) if both else value
+        merged[key] = _merge(base[key], value, dropped, f"{place}.{key}".lstrip(".")) if both else value
     return merged
+
+
+def _switches(name: str, base: Table, changes: Table) -> bool:
+    if name in CHOICES:
+        key, default = CHOICES[name]
+        return key in changes and str(changes[key]).lower() != str(base.get(key, default)).lower()
+    return name == "responses" and any(key in changes and key not in base for key in KEYS)
 
 
 def _inherit(path: Path, raw: Table) -> Table:
@@ -58,10 +108,10 @@ def _inherit(path: Path, raw: Table) -> Table:
             raise InputError(
                 f"{path}: decoders.{name}.like names no decoder: {like!r}. {suggest(like, decoders)}"
             )
-        return _merge(whole(like, (*trail, name)), table, extend=True)
+        return _merge(whole(like, (*trail, name)), table, [])
 
     for name in decoders:
         raw["decoders"][name] = table = dict(whole(name, ()))
         if isinstance(table.get("features"), dict) and isinstance(raw.get("features"), dict):
-            table["features"] = _merge(raw["features"], table["features"], extend=True)
+            table["features"] = _merge(raw["features"], table["features"], [], "features")
     return raw

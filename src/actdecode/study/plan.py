@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Features, InputError, Responses, listing, suggest
+from actdecode.data import Features, InputError, Responses, suggest
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.protocols import Protocol, make_folds
 from actdecode.store.runner import Runner
 from actdecode.study.features import check_features, load_features
+from actdecode.study.loading import load_study
 from actdecode.study.settings import WHOLE, Study
 from actdecode.study.stimuli import StimulusTable
 from actdecode.video import Backbone
@@ -28,6 +30,21 @@ class Analysis:
     regions: tuple[str, ...]
     controls: tuple[str, ...]
     permutations: int | None
+
+    @classmethod
+    def of(cls, study: Study, name: str, responses: Responses, stimuli: StimulusTable) -> Self:
+        """Settle a decoder's own settings, the study's, and what the data allow."""
+        entry, evaluation, backbone = study.decoders[name], study.evaluation, study.backbone(name)
+        if backbone and backbone.needs_files and not stimuli.has_files and not entry.regresses:
+            backbone = None
+        return cls(
+            name,
+            backbone,
+            entry.protocols or evaluation.protocols or _usual_protocols(study, responses),
+            entry.regions or (WHOLE, *study.regions),
+            evaluation.controls if entry.controls is None else entry.controls,
+            evaluation.permutations if entry.permutations is None else entry.permutations,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,34 +66,30 @@ class Plan:
     analyses: list[Analysis]
 
     @classmethod
-    def of(cls, study: Study, decoders: Sequence[str] = ()) -> Self:
+    def of(cls, study: Study | str | Path, decoders: Sequence[str] = ()) -> Self:
         """Check the inputs of some of a study's decoders, or of all."""
+        study = study if isinstance(study, Study) else load_study(study)
         for name in decoders:
             if name not in study.decoders:
                 raise InputError(f"The study has no decoder {name!r}. {suggest(name, study.decoders)}")
         runner, (responses, stimuli) = study.compute.runner(), join_stimuli(study)
-        notes, analyses = [], []
-        for name in dict.fromkeys(decoders or study.decoders):
-            entry, backbone = study.decoders[name], study.backbone(name)
-            if backbone and backbone.needs_files and not stimuli.has_files and not entry.regresses:
-                notes.append(f"The stimuli have no files, so {name!r} runs without video features.")
-                backbone = None
-            protocols = entry.protocols or study.evaluation.protocols or _usual_protocols(study, responses)
-            controls = study.evaluation.controls if entry.controls is None else entry.controls
-            permutations = study.evaluation.permutations if entry.permutations is None else entry.permutations
-            analyses.append(
-                Analysis(
-                    name,
-                    backbone,
-                    protocols,
-                    entry.regions or (WHOLE, *study.regions),
-                    controls,
-                    permutations,
-                )
-            )
-        for backbone in dict.fromkeys(analysis.backbone for analysis in analyses if analysis.backbone):
+        analyses = [
+            Analysis.of(study, name, responses, stimuli) for name in dict.fromkeys(decoders or study.decoders)
+        ]
+        notes = [
+            f"The stimuli have no files, so {analysis.name!r} runs without video features."
+            for analysis in analyses
+            if analysis.backbone is None and study.backbone(analysis.name)
+        ]
+        plan = cls(study, runner, replace(responses, notes=(*responses.notes, *notes)), stimuli, analyses)
+        for backbone in plan.backbones:
             check_features(backbone, stimuli)
-        return cls(study, runner, replace(responses, notes=(*responses.notes, *notes)), stimuli, analyses)
+        return plan
+
+    @property
+    def backbones(self) -> list[Backbone]:
+        """The networks that the analyses need, each once."""
+        return list(dict.fromkeys(analysis.backbone for analysis in self.analyses if analysis.backbone))
 
     def read(self) -> Responses:
         """Read the responses, fitting GLMs if need be, and label them."""
@@ -126,28 +139,19 @@ class Plan:
 
     def _blank(self, analysis: Analysis) -> Features | None:
         """Return features that have nothing but the names that the decoder asks for."""
-        stimuli, layers = (
-            tuple(self.stimuli.rows["stimulus"]),
-            self.study.decoders[analysis.name].layers or ("",),
-        )
-        return (
-            Features(stimuli, dict.fromkeys(layers, np.zeros((len(stimuli), 1))))
-            if analysis.backbone
-            else None
-        )
+        if analysis.backbone is None:
+            return None
+        stimuli, layers = tuple(self.stimuli.rows["stimulus"]), self.study.decoders[analysis.name].layers
+        return Features(stimuli, dict.fromkeys(layers or ("",), np.zeros((len(stimuli), 1))))
 
 
 def join_stimuli(study: Study) -> tuple[Responses, StimulusTable]:
     """Return a study's responses, labelled but with no values, and the stimuli that they are to."""
     listed = study.responses.plan()
     table = StimulusTable.read(study.stimuli.table) if study.stimuli.table else StimulusTable.of(listed)
-    stimuli, responses = table.used_by(listed, study.responses.stimulus_files()), table.join(listed)
+    responses = table.join(listed)
     responses.require_labels()
-    if len(unused := table.rows["stimulus"][~table.rows["stimulus"].isin(stimuli.rows["stimulus"])]):
-        responses = replace(
-            responses, notes=(*responses.notes, f"No subject has a response to {listing(unused)}.")
-        )
-    return responses, stimuli
+    return responses, table.used_by(listed, study.responses.stimulus_files())
 
 
 def _usual_protocols(study: Study, responses: Responses) -> tuple[Protocol, ...]:

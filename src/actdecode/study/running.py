@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from actdecode.data import Array, Features, InputError, Predictions, Responses
+from actdecode.data.arrays import to_table, unnest
 from actdecode.evaluation.controls import ceiling, random_features
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.permutation import null_scores, usual_permutations
-from actdecode.study.describing import check_data, draw_maps, keep_record, make_thumbnails
+from actdecode.study.describing import check_data, draw_maps, keep_record, make_thumbnails, survey
 from actdecode.study.features import load_features
-from actdecode.study.loading import load_study
 from actdecode.study.plan import Analysis, Plan
 from actdecode.study.regions import region_responses
 from actdecode.study.results import Name, Results
@@ -20,10 +21,9 @@ from actdecode.video import Backbone
 
 def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Results:
     """Check a study, then run some of its decoders, or all. Finished work is cached, and is not done again."""
-    plan = Plan.of(study if isinstance(study, Study) else load_study(study), decoders)
+    plan = Plan.of(study, decoders)
     plan.folds()
-    backbones = dict.fromkeys(analysis.backbone for analysis in plan.analyses if analysis.backbone)
-    features = {backbone: load_features(backbone, plan.stimuli, plan.runner) for backbone in backbones}
+    features = {backbone: load_features(backbone, plan.stimuli, plan.runner) for backbone in plan.backbones}
     responses = plan.read()
 
     predictions: dict[Name, Predictions] = {}
@@ -45,15 +45,15 @@ def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Result
     if failures:
         raise failures[0]
 
-    subjects, notes = check_data(plan, responses)
-    maps, curve = draw_maps(plan, responses)
+    found = survey(plan, responses)
+    subjects, notes = check_data(plan, responses, found)
     return Results(
         predictions=list(predictions.values()),
         nulls=nulls,
         record=keep_record(plan, responses, features, notes),
         subjects=subjects,
-        curve=curve,
-        maps=maps,
+        curve=to_table(unnest("curve", found)),
+        maps=draw_maps(plan, responses, found),
         space=responses.space if responses.shares_space else None,
         thumbnails=make_thumbnails(plan),
     )
@@ -67,18 +67,13 @@ def _experiments(
     variants = {analysis.name: true}
     if true and "random-features" in analysis.controls:
         variants[f"{analysis.name}-random"] = random_features(true, responses, plan.study.evaluation.seed)
-    matching = (
-        [False, True] if "size-matched" in analysis.controls and analysis.regions != (WHOLE,) else [False]
-    )
-    for matched in matching:
-        for region in analysis.regions:
-            inside, roi = (
-                region_responses(plan.study, responses, region, matched),
-                region + "-matched" * matched,
-            )
-            for decoder, given in variants.items():
-                for protocol in analysis.protocols if decoder == analysis.name or roi == WHOLE else ():
-                    yield (decoder, protocol, roi), plan.experiment(analysis.name, protocol, inside, given)
+    matching = "size-matched" in analysis.controls and analysis.regions != (WHOLE,)
+    for matched, region in product((False, True) if matching else (False,), analysis.regions):
+        inside = region_responses(plan.study, responses, region, matched)
+        roi = f"{region}-matched" if matched else region
+        for (decoder, given), protocol in product(variants.items(), analysis.protocols):
+            if decoder == analysis.name or roi == WHOLE:
+                yield (decoder, protocol, roi), plan.experiment(analysis.name, protocol, inside, given)
 
 
 def _has_ceiling(experiment: Experiment) -> bool:

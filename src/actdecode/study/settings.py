@@ -10,7 +10,7 @@ from actdecode.decode import Decoder
 from actdecode.evaluation.protocols import Folds, Protocol
 from actdecode.fmri import Region, Source
 from actdecode.store.compute import Compute
-from actdecode.store.settings import Existing, Settings
+from actdecode.store.settings import Existing, OneOrMore, Settings
 from actdecode.video import Backbone
 
 WHOLE = "all"
@@ -19,14 +19,13 @@ WHOLE = "all"
 
 def _words(value: object) -> object:
     """Read a list of keywords, or one string of them, in any case and with any word separator."""
-    words = value.strip("[] ").split(",") if isinstance(value, str) else value
+    words = value.split(",") if isinstance(value, str) else value
     if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
         return words
-    return list(
-        dict.fromkeys(re.sub(r"[\s_]+", "-", word.strip("'\" ").lower()) for word in words if word.strip())
-    )
+    return list(dict.fromkeys(re.sub(r"[\s_]+", "-", word.strip().lower()) for word in words if word.strip()))
 
 
+Names = Annotated[tuple[str, ...], OneOrMore]
 Protocols = Annotated[tuple[Protocol, ...], BeforeValidator(_words), Field(min_length=1)]
 Permutations = Annotated[int, Field(ge=0, le=100_000)]
 Controls = Annotated[
@@ -41,7 +40,7 @@ class About(Settings):
     """The report's heading."""
     simulated: bool = False
     """Marks every result as simulated."""
-    limits: tuple[str, ...] = ()
+    limits: Names = ()
     """What readers must know of the data, one sentence each."""
     not_run: dict[str, str] = Field(default_factory=dict)
     """Experiments that the data do not allow, each with what it would need."""
@@ -85,7 +84,7 @@ class Entry(Decoder):
     changes the study's."""
     protocols: Protocols | None = None
     """Its own protocols."""
-    regions: tuple[str, ...] | None = None
+    regions: Names | None = None
     """The regions that it runs on, where `all` is every voxel. By default, `all` and each of the study's."""
     controls: Controls | None = None
     """Its own controls."""
@@ -108,7 +107,7 @@ class Study(Settings):
     evaluation: Evaluation = Evaluation()
     decoders: dict[str, Entry] = Field(default_factory=dict, validate_default=True)
     regions: dict[str, Region] = Field(default_factory=dict)
-    comparisons: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    comparisons: dict[str, Names] = Field(default_factory=dict)
     """Lists of decoders that the report shows side by side, by title: an ablation, say, or backbones."""
     compute: Compute = Compute()
 

@@ -49,7 +49,7 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
     """
     home = path if path.is_dir() else path.parent
     out = out or (home if os.access(home, os.W_OK) and home.stat().st_mode & 0o222 else Path()) / "study.toml"
-    out = out if out.suffix == ".toml" else out / "study.toml"
+    out = out if out.suffix.lower() == ".toml" else out / "study.toml"
     found, folder = recognise(path, out.parent), out.parent
     for file in [out, *(folder / name for name in found.drafts)]:
         if file.exists():
@@ -57,6 +57,7 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
                 f"{file} exists already, and is left as it is. Move it, or choose another --out."
             )
     require_writable(folder)
+    stimuli = _stimulus_table(home)
     for name, table in found.drafts.items():
         write_table(folder / name, table)
     notes, responses = list(found.notes), tomli_w.dumps({"responses": found.settings})
@@ -72,7 +73,7 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
         )
         write_text(out, text)
 
-    write(stimuli := _stimulus_table(home), ACROSS)
+    write(stimuli, ACROSS)
     try:
         listed = load_study(out).responses.plan()
     except InputError as error:

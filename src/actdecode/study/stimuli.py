@@ -1,16 +1,17 @@
 """The stimulus table, and its join to the responses."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, Responses, listing, suggest
+from actdecode.fmri.betas.labels import require_names
 from actdecode.store.settings import resolve
-from actdecode.store.tables import BLANKS, numbers, plain_name, read_table, require_filled
-from actdecode.video import Clip
+from actdecode.store.tables import BLANKS, MISSING, blanked, numbers, plain_name, read_table
+from actdecode.video import Clip, Directory
 
 COLUMNS = ["stimulus", "action", "file", "set", "role", "kinetics", "start", "end"]
 SCORED = ("", "scored", "score", "test")
@@ -35,22 +36,23 @@ class StimulusTable:
     def read(cls, path: Path) -> Self:
         """Read a table. Labels that differ only in case, spacing or leading zeros are one label."""
         rows = read_table(path, COLUMNS[:2], COLUMNS[2:])[COLUMNS]
-        require_filled(path, rows, "stimulus", "action")
-        for name in ("file", "set", "role", "kinetics"):
-            rows[name] = rows[name].mask(rows[name].str.casefold().isin(BLANKS), "")
-        for name in ("stimulus", "action", "set"):
-            rows[name] = rows[name].groupby(rows[name].map(plain_name)).transform("first")
+        for name in ("action", "file", "set", "role", "kinetics"):
+            rows[name] = blanked(rows[name], MISSING if name == "action" else BLANKS)
+        require_names(path, rows, "stimulus", "action")
+        typed = rows["stimulus"].copy()
+        for name, plain in (("stimulus", plain_name), ("action", _plain_action), ("set", plain_name)):
+            rows[name] = rows[name].groupby(rows[name].map(plain)).transform("first")
         rows["role"] = rows["role"].str.casefold().mask(lambda role: role.isin(SCORED), "")
         for line, role in rows["role"][~rows["role"].isin(["", "calibration"])].items():
             raise InputError(
                 f"{path}, line {line}: the role is {role!r}. Write 'calibration', or leave it empty."
             )
-        rows = rows.assign(
-            start=numbers(path, rows, "start"), end=numbers(path, rows, "end")
-        ).drop_duplicates()
+        rows = rows.assign(**{name: numbers(path, rows, name) for name in ("start", "end")}).drop_duplicates()
         for line, name in rows["stimulus"][rows["stimulus"].duplicated()].items():
             raise InputError(
-                f"{path}, line {line}: {name!r} is listed twice, differently. Keep one row for it."
+                f"{path}, line {line}: {typed[line]!r} is listed twice, differently: see {name!r} on line "
+                f"{rows['stimulus'].eq(name).idxmax()}. Keep one row for it, or give two stimuli names that "
+                "differ in more than letter case and leading zeros."
             )
         rows["file"] = rows["file"].map(lambda name: name and str(resolve(path.parent, name)))
         for line, file in rows["file"].items():
@@ -74,40 +76,55 @@ class StimulusTable:
         return cls(rows.assign(start=np.nan, end=np.nan), None)
 
     def join(self, responses: Responses) -> Responses:
-        """Label responses by their stimulus's name or, failing that, by its file's name with or without suffix."""
-        samples, rows = responses.samples, self.rows.reset_index(drop=True)
-        keys = [rows["stimulus"].map(plain_name)]
-        keys += [
-            rows[column].map(spelling) for spelling in (_file_name, _stem) for column in ("stimulus", "file")
-        ]
-        lookups = [{key: row for row, key in key.drop_duplicates(keep=False).items() if key} for key in keys]
-        spellings = (plain_name, _file_name, _file_name, _stem, _stem)
-        found: dict[str, int] = {}
-        for name in samples["stimulus"].unique():
-            matches = (lookup.get(spell(name)) for lookup, spell in zip(lookups, spellings, strict=True))
-            row = next((row for row in matches if row is not None), None)
-            if row is None or row in found.values():
-                sample = samples[samples["stimulus"] == name].iloc[0]
-                raise InputError(
-                    f"{self.path} has no row for the stimulus {name!r}, which {sample['subject']!r} saw "
-                    f"({sample['source']}). {suggest(name, rows['stimulus'])} Add the row, or correct the name."
-                )
-            found[name] = row
-        labels = rows.loc[samples["stimulus"].map(found), ["stimulus", "action", "set", "role"]]
-        return replace(responses, samples=samples.assign(**labels.reset_index(drop=True)))
+        """Label responses from the rows of their stimuli. Notes tell of all that was not a plain match."""
+        found = self._find(responses)
+        rows = self.rows.iloc[responses.samples["stimulus"].map(found)].reset_index(drop=True)
+        names, notes = self.rows["stimulus"].to_numpy(), []
+        if renamed := [
+            (old, names[n]) for old, n in found.items() if plain_name(old) != plain_name(names[n])
+        ]:
+            old, new = renamed[0]
+            notes.append(
+                f"{len(renamed)} stimuli were joined by their files' names, such as {old!r} to {new!r}."
+            )
+        if len(unused := np.delete(names, list(found.values()))):
+            notes.append(f"No subject has a response to {listing(unused)}.")
+        if len(odd := rows["action"][blanked(rows["action"]) == ""]):
+            notes.append(
+                f"{listing(odd.unique())} is decoded as an action. If it means that there is none, leave its "
+                "stimuli out with 'ignore' under [responses]."
+            )
+        samples = responses.samples.assign(**rows[["stimulus", "action", "set", "role"]])
+        return replace(responses, samples=samples, notes=(*responses.notes, *notes))
 
     def used_by(self, responses: Responses, files: dict[str, Path]) -> Self:
         """Keep the stimuli that have responses, and fill in the files that the responses' source knows of."""
-        rows, joined = self.rows.set_index("stimulus", drop=False), self.join(responses).samples["stimulus"]
-        known = {
-            new: str(files[old])
-            for old, new in zip(responses.samples["stimulus"], joined, strict=True)
-            if old in files
-        }
-        rows["file"] = rows["file"].mask(
-            rows["file"] == "", rows["stimulus"].map(lambda name: known.get(name, ""))
-        )
-        return replace(self, rows=rows[rows.index.isin(joined)].reset_index(drop=True))
+        known = {row: str(files.get(name, "")) for name, row in self._find(responses).items()}
+        rows = self.rows.reset_index(drop=True).loc[sorted(known)]
+        rows["file"] = rows["file"].mask(rows["file"] == "", pd.Series(known))
+        return replace(self, rows=rows.reset_index(drop=True))
+
+    def _find(self, responses: Responses) -> dict[str, int]:
+        """Return the row of each of the responses' stimuli: by its name or, failing that, by its file's."""
+        names = self.rows["stimulus"].to_numpy()
+        directory, owners = Directory(names, self.rows["file"]), dict[int, str]()
+        firsts = responses.samples.drop_duplicates("stimulus")[["stimulus", "subject", "source"]]
+        for name, subject, source in firsts.to_numpy():
+            rows, seen = directory.find(name), f"the stimulus {name!r}, which {subject!r} saw ({source})"
+            if not rows:
+                raise InputError(
+                    f"{self.path} has no row for {seen}. {suggest(name, names)} Add the row, or correct the name."
+                )
+            if len(rows) > 1:
+                raise InputError(
+                    f"{self.path}: {seen}, could be any of {listing(names[rows])}. Use one name in both places."
+                )
+            if (owner := owners.setdefault(rows[0], name)) != name:
+                raise InputError(
+                    f"{self.path}: the row {names[rows[0]]!r} fits both {owner!r} and {seen}. If they are two "
+                    "videos, give each a row under that name; if they are one, give it one name in the responses."
+                )
+        return {name: row for row, name in owners.items()}
 
     @property
     def has_files(self) -> bool:
@@ -133,11 +150,5 @@ class StimulusTable:
         return dict(named.first())
 
 
-def _file_name(name: str) -> str:
-    return plain_name(PurePosixPath(name.replace("\\", "/")).name)
-
-
-def _stem(name: str) -> str:
-    """A suffix begins with a letter: what follows the dot in ``clip.2`` is part of the name."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    return plain_name(path.stem if path.suffix[1:2].isalpha() else path.name)
+def _plain_action(name: str) -> str:
+    return plain_name(name.replace("_", " ").removesuffix("."))

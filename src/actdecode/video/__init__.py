@@ -5,10 +5,12 @@ from actdecode.video.clips import Clip, find_clips
 from actdecode.video.files import read_features, write_features
 from actdecode.video.finetuning import Finetune, Summary, finetune
 from actdecode.video.frames import thumbnail
+from actdecode.video.names import Directory
 
 __all__ = [
     "Backbone",
     "Clip",
+    "Directory",
     "Finetune",
     "Summary",
     "find_clips",

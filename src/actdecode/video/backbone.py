@@ -5,18 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from actdecode.data import Features, InputError, Readout, listing, suggest
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner, Task
-from actdecode.store.settings import Existing, Settings, resolve
+from actdecode.store.settings import Existing, OneOrMore, Settings, Typed, locate
 from actdecode.video import custom, files, hub, motion, published
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Family, choose_layers
-from actdecode.video.extraction import VERSION, extract
+from actdecode.video.extraction import VERSION, extract, outline
 from actdecode.video.frames import require_readable
 
 NAMED: dict[str, Family] = {**dict.fromkeys(published.CATALOGUE, published), "motion-energy": motion}
@@ -34,7 +34,7 @@ class Backbone(Settings):
     """An official checkpoint, the output of `finetune`, or a state dict as `.npz` or `.safetensors`. By
     default the official checkpoint is downloaded."""
 
-    layers: tuple[str, ...] = ()
+    layers: Annotated[tuple[str, ...], OneOrMore] = ()
     """The layers to keep. By default, several spread over the network's depth."""
 
     frames: int | None = Field(default=None, ge=1, le=256)
@@ -58,7 +58,7 @@ class Backbone(Settings):
         if (plain := name.lower().replace("_", "-")) in NAMED:
             return plain
         module = custom.NAME.fullmatch(name)
-        path = resolve((info.context or {}).get("folder", Path()), module["file"] if module else name)
+        path = locate(module["file"] if module else name, info, isinstance(value, Typed))
         if module or path.suffix.lower() in files.SUFFIXES:
             if not path.is_file():
                 raise ValueError(f"there is no file {path}")
@@ -71,11 +71,6 @@ class Backbone(Settings):
             f"there is no backbone {name!r}. {suggest(name, NAMED)} A Hugging Face model is named "
             "'owner/name', or by a folder that holds its config.json; a checkpoint goes in 'weights'"
         )
-
-    @field_validator("layers", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: object) -> object:
-        return (value,) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _weights_apply(self) -> Self:
@@ -123,7 +118,11 @@ class Backbone(Settings):
             self.family.check(self, clips)
             return extract(self, clips, runner)
         features = files.read_features(Path(self.backbone))
-        return files.select(Path(self.backbone), features, names, choose_layers(self, list(features.layers)))
+        return files.select(Path(self.backbone), features, clips, choose_layers(self, list(features.layers)))
+
+    def outline(self, clips: Sequence[Clip], runner: Runner) -> Features:
+        """Return the layers' names and the readout that `extract` would, without running the network."""
+        return outline(self, clips, runner) if self.needs_files else self.extract(clips, runner)
 
     def describe(self, names: Sequence[str], runner: Runner) -> Readout:
         """Return a readout of the layer `embedding` for any action names, from the model's text side."""

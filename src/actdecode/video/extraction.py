@@ -1,7 +1,9 @@
 """Running a backbone over clips, each cached by its content."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
@@ -26,30 +28,53 @@ CHUNK = 24
 def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Features:
     """Return the clips' features. The cache holds every layer, so choosing others costs nothing."""
     network = digest("features", VERSION, settings.identity())
-    machine = Runner(runner.cache, runner.workers, runner.device)
     keys = [digest(network, content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)]
+    with _unloading():
+        blank = _outline(settings, network, clips, runner)
+        names = list(blank.layers)
+        work = partial(_layers, settings, keys, clips, names, runner)
+        # Kept whole as well, since a rerun would otherwise open one file for each clip.
+        return replace(blank, layers=runner.cache.through(digest("layers", keys, names), work))
+
+
+def outline(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Features:
+    """Return features with the right names and readout, whose layers are one column of zeros."""
+    with _unloading():
+        return _outline(settings, digest("features", VERSION, settings.identity()), clips, runner)
+
+
+def _outline(settings: "Backbone", network: str, clips: Sequence[Clip], runner: Runner) -> Features:
     # The description names files, whereas the features depend on their content alone.
-    labelled = digest(network, settings.backbone, str(settings.weights))
-    try:
-        (card,) = runner.run("Loading the backbone", [Task(labelled, partial(_card, settings))], "serial")
-        description, known, usual = json.loads(str(card["header"]))
-        names = choose_layers(settings, known) or usual or known
-        rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}
-        pending = [
-            (key, clip) for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows
-        ]
-        chunks = [dict(pending[start : start + CHUNK]) for start in range(0, len(pending), CHUNK)]
-        tasks = [Task(None, partial(_encode, settings, machine, chunk, names)) for chunk in chunks]
-        results = runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial")
-    finally:
-        _load.cache_clear()
-        _start.cache_clear()
-    for chunk, result in zip(chunks, results, strict=True):
-        rows |= {key: unnest(key, result) for key in chunk}
-    layers = {name: np.stack([rows[key][name] for key in keys]) for name in names}
+    key = digest(network, settings.backbone, str(settings.weights))
+    (card,) = runner.run("Loading the backbone", [Task(key, partial(_card, settings))], "serial")
+    description, known, usual = json.loads(str(card["header"]))
+    layers = dict.fromkeys(choose_layers(settings, known) or usual or known, np.zeros((len(clips), 1)))
     readout = Readout.from_arrays(arrays) if (arrays := unnest("readout", card)) else None
     kept = readout if readout and readout.layer in layers else None
     return Features(tuple(clip.name for clip in clips), layers, kept, description)
+
+
+def _layers(
+    settings: "Backbone", keys: list[str], clips: Sequence[Clip], names: list[str], runner: Runner
+) -> Arrays:
+    machine = Runner(runner.cache, runner.workers, runner.device)
+    rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}
+    pending = [(key, clip) for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows]
+    chunks = [dict(pending[start : start + CHUNK]) for start in range(0, len(pending), CHUNK)]
+    tasks = [Task(None, partial(_encode, settings, machine, chunk, names)) for chunk in chunks]
+    results = runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial")
+    for chunk, result in zip(chunks, results, strict=True):
+        rows |= {key: unnest(key, result) for key in chunk}
+    return {name: np.stack([rows[key][name] for key in keys]) for name in names}
+
+
+@contextmanager
+def _unloading() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        _load.cache_clear()
+        _start.cache_clear()
 
 
 @lru_cache(maxsize=1)

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from actdecode.data import Array, Arrays, Features, InputError, listing, suggest
 from actdecode.store.archive import read_archive, write_archive
-from actdecode.store.tables import numbers, plain_name, read_table, require_filled
+from actdecode.store.tables import numbers, read_table, require_filled
+from actdecode.video.clips import Clip
+from actdecode.video.names import Directory
 
 VERSION = 1
 SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv")
@@ -32,7 +35,7 @@ def read_features(path: Path) -> Features:
     """
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
-    if path.suffix.lower() in (".csv", ".tsv"):
+    if path.suffix.lower() in (".csv", ".tsv") and not h5py.is_hdf5(path):
         names, layers = _read_columns(path)
     elif path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
         names, layers = _read_arrays(path)
@@ -55,18 +58,27 @@ def read_features(path: Path) -> Features:
     return Features(stimuli, layers, backbone=f"precomputed ({path.name})")
 
 
-def select(path: Path, features: Features, stimuli: Sequence[str], layers: Sequence[str]) -> Features:
-    """Keep some stimuli of the features from `path`, and some layers, or all if none is named."""
-    counts = Counter(map(plain_name, features.stimuli))
-    spelt = {plain_name(name): name for name in features.stimuli if counts[plain_name(name)] == 1}
-    known = set(features.stimuli)
-    rows = [name if name in known else spelt.get(plain_name(name), name) for name in stimuli]
-    if absent := [name for name in rows if name not in known]:
-        hint = suggest(absent[0], features.stimuli)
-        raise InputError(f"{path} has no features for the stimuli {listing(absent)}. {hint}")
+def select(path: Path, features: Features, clips: Sequence[Clip], layers: Sequence[str]) -> Features:
+    """Keep the rows from `path` that are named after some clips or their files, and some layers, or all."""
+    directory, owners, rows = Directory(features.stimuli), dict[int, Clip](), []
+    for clip in clips:
+        whole = clip.path.is_file() and clip.start is None and clip.end is None
+        found = directory.find(clip.name) or (directory.find(str(clip.path)) if whole else [])
+        if len(found) != 1:
+            raise InputError(
+                f"{path} has {'several rows of' if found else 'no'} features for the stimulus {clip.name!r}. "
+                f"{suggest(clip.name, features.stimuli)} Name each row after its stimulus or its file."
+            )
+        rows.append(features.stimuli[found[0]])
+        if (owner := owners.setdefault(found[0], clip)) != clip and not (whole and owner.path == clip.path):
+            raise InputError(
+                f"{path} has only the row {rows[-1]!r} for both {owner.name!r} and {clip.name!r}. Give each one."
+            )
     kept = {name: features.layers[name] for name in layers or features.layers}
     readout = features.readout if features.readout and features.readout.layer in kept else None
-    return replace(replace(features, layers=kept, readout=readout).take(rows), stimuli=tuple(stimuli))
+    return replace(
+        replace(features, layers=kept, readout=readout).take(rows), stimuli=tuple(clip.name for clip in clips)
+    )
 
 
 def _read_columns(path: Path) -> tuple[Array, Arrays]:

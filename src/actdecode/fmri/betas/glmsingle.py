@@ -19,7 +19,7 @@ from actdecode.fmri.betas.stored import Catalogue, Stored, for_subject
 from actdecode.fmri.formats import Image, check_size, reading
 from actdecode.store.memory import require_memory
 from actdecode.store.settings import Location
-from actdecode.store.tables import BLANKS, numbers, read_table
+from actdecode.store.tables import blanked, numbers, read_table
 
 MODELS = ("typed_fithrf_glmdenoise_rr", "typec_fithrf_glmdenoise", "typeb_fithrf")
 """Best first. Type A has one beta for all trials together."""
@@ -99,9 +99,7 @@ class GlmSingle(Stored):
         """Return one run's trials in time order, which is how GLMsingle stores them."""
         table = read_table(path, ["onset"], ["trial_type", "stim_file"])
         table = table.iloc[np.argsort(numbers(path, table, "onset"), kind="stable")]
-        kind, file = (
-            table[n].mask(table[n].str.casefold().isin(BLANKS), "") for n in ("trial_type", "stim_file")
-        )
+        kind, file = (blanked(table[n]) for n in ("trial_type", "stim_file"))
         trials = pd.DataFrame({"stimulus": file.mask(file == "", kind), "action": kind, "file": str(path)})
         trials = trials.assign(line=trials.index)[trials["stimulus"] != ""]
         if len(trials) != count:

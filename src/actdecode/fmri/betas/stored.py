@@ -12,12 +12,11 @@ import pandas as pd
 from actdecode.data import Array, InputError, Responses, Space, listing
 from actdecode.fmri.betas.gather import Part, gather, planned_spaces
 from actdecode.fmri.betas.regrid import regrid
-from actdecode.fmri.fields import OneOrMore
 from actdecode.fmri.formats import Image
 from actdecode.fmri.images import difference, masked, read_mask, resample_mask, same_grid, template
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner
-from actdecode.store.settings import Location, Settings
+from actdecode.store.settings import Location, OneOrMore, Settings
 from actdecode.store.tables import plain_name
 
 VERSION = 1
@@ -69,7 +68,7 @@ class Stored(Settings):
     def read(self, runner: Runner) -> Responses:
         """Read the responses."""
         samples, parts, notes = self._prepare()
-        work = partial(gather, parts, not self.mask, runner)
+        work = partial(gather, parts, self.drops_background, runner)
         slow = any(part.image.slow for part in parts)
         arrays = runner.cache.through(self._key(parts), work) if slow else work()
         kept = samples.iloc[arrays["kept"]]
@@ -79,6 +78,11 @@ class Stored(Settings):
                 f"{listing(empty['subject'] + ': ' + empty['stimulus'])}."
             )
         return self._label(arrays["values"], kept, Responses.from_arrays(arrays), notes)
+
+    @property
+    def drops_background(self) -> bool:
+        """Whether to drop the voxels that never change."""
+        return not self.mask
 
     def stimulus_files(self) -> dict[str, Path]:
         """Betas name no videos: the stimulus table does."""
@@ -170,7 +174,7 @@ class Stored(Settings):
             path for part in parts for path in (*part.image.paths, *self.mask_files(part.subject))
         )
         layout = [(part.subject, str(part.image), part.rows, part.samples) for part in parts]
-        return digest("betas", VERSION, self.model_dump_json(), list(files), layout)
+        return digest("betas", VERSION, self.model_dump_json(), self.drops_background, list(files), layout)
 
     @staticmethod
     def _label(values: Array, samples: pd.DataFrame, joined: Responses, notes: list[str]) -> Responses:

@@ -8,9 +8,11 @@ import pandas as pd
 from actdecode.data import Array, InputError, suggest
 from actdecode.fmri.betas.labels import read_labels, require_names
 from actdecode.fmri.betas.stored import LABELS, Catalogue, Stored
-from actdecode.fmri.formats import SIDE, Image, open_image
+from actdecode.fmri.formats import Image, open_image, pair_hemispheres
 from actdecode.store.settings import Existing, resolve
-from actdecode.store.tables import BLANKS, read_table, require_filled, whole_numbers
+from actdecode.store.tables import MISSING, blanked, read_table, require_filled, whole_numbers
+
+COLUMNS = ["subject", "stimulus", "index", "run", "action", "labels"]
 
 
 class Table(Stored):
@@ -24,13 +26,9 @@ class Table(Stored):
     def catalogue(self) -> Catalogue:
         """Open the headers and label their rows."""
         table = self._rows()
-        # The two hemispheres of a GIFTI response have one name, but for the word that tells them apart.
-        groups: dict[str, list[Path]] = {}
-        for file in map(Path, table["file"].unique()):
-            name = SIDE.sub("*", file.name) if file.suffix.lower() == ".gii" else file.name
-            groups.setdefault(str(file.with_name(name)), []).append(file)
-        images = [open_image(files) for files in groups.values()]
-        owner = {str(file): number for number, files in enumerate(groups.values()) for file in files}
+        groups = pair_hemispheres(map(Path, table["file"].unique()))
+        images = [open_image(files) for files in groups]
+        owner = {str(file): number for number, files in enumerate(groups) for file in files}
         table["image"] = table["file"].map(owner)
 
         listed = table["labels"] != ""
@@ -38,7 +36,7 @@ class Table(Stored):
         table = pd.concat([table[~listed], *expanded]).sort_values("line", kind="stable", ignore_index=True)
         table["index"] = self._indices(table, images)
         same = ["image", "index", *LABELS]
-        sides = np.array([len(files) for files in groups.values()])[table["image"]]
+        sides = np.array([len(files) for files in groups])[table["image"]]
         if len(odd := table[table.groupby(same)["line"].transform("size") != sides]):
             raise InputError(
                 f"{self.table}, line {odd['line'].iloc[0]} has no twin for the other hemisphere. List both "
@@ -46,12 +44,15 @@ class Table(Stored):
             )
         return Catalogue(images, table.drop_duplicates(same)[same].to_numpy(object).tolist())
 
-    def _rows(self) -> pd.DataFrame:
-        """Read the table, with whole-number indices and full paths."""
+    def _labelled(self) -> pd.DataFrame:
+        """Read the table, and check its labels."""
         path = self.table
-        table = read_table(path, ["subject", "file"], ["stimulus", "index", "run", "action", "labels"])
-        for column in ("run", "action"):
-            table[column] = table[column].mask(table[column].str.casefold().isin(BLANKS), "")
+        table = read_table(path, ["subject", "file"], COLUMNS)
+        named = blanked(table["action"]).any()
+        table["run"], table["action"] = (
+            blanked(table["run"]),
+            blanked(table["action"], MISSING) if named else "",
+        )
         require_names(path, table, "subject", "file")
         if len(single := table[table["labels"] == ""]):
             if (single["stimulus"] == "").all():
@@ -60,6 +61,11 @@ class Table(Stored):
         # A response with no run among those with one would be held out apart from its own run.
         if len(counted := table[(table["run"] != "").groupby(table["subject"]).transform("any")]):
             require_filled(path, counted, "run")
+        return table
+
+    def _rows(self) -> pd.DataFrame:
+        """Return the table with whole-number indices and full paths."""
+        path, table = self.table, self._labelled()
         files = {name: self._locate(name, line) for line, name in table["file"].drop_duplicates().items()}
         index = whole_numbers(path, table, "index")
         return table.assign(file=table["file"].map(files), index=index, line=table.index)
@@ -100,3 +106,25 @@ class Table(Stored):
             )
         own = {name: labels[name].replace("", row[name]) for name in labels}
         return pd.DataFrame(dict(row) | own | {"index": np.arange(image.rows)})
+
+
+class Unlabelled(Table):
+    """Responses to decode, which need only a `file`. One with no stimulus has its place as its run."""
+
+    @property
+    def drops_background(self) -> bool:
+        """Never: the decoder chooses the voxels, and in a single response none changes."""
+        return False
+
+    def _labelled(self) -> pd.DataFrame:
+        table = read_table(self.table, ["file"], COLUMNS)
+        require_filled(self.table, table, "file", *["subject"] * bool(table["subject"].any()))
+        first = {
+            str(file): pair[0].name for pair in pair_hemispheres(map(Path, table["file"])) for file in pair
+        }
+        index = whole_numbers(self.table, table, "index").clip(0)
+        places = [f"{first[str(Path(file))]}[{n}]" for file, n in zip(table["file"], index, strict=True)]
+        stimulus, run = blanked(table["stimulus"], MISSING), blanked(table["run"])
+        return table.assign(
+            stimulus=stimulus, run=run.mask((stimulus == "") & (table["labels"] == ""), places)
+        )

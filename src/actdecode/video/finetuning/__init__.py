@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from actdecode.store.cache import Cache
+from actdecode.store.publishing import require_writable_file
 from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip
 from actdecode.video.finetuning.examples import read_examples
@@ -41,6 +42,7 @@ def finetune(
     How training went. Under torchrun, every process but the first returns None.
     """
     recipe = recipe or Finetune()
+    require_writable_file(Path(out))
     examples = read_examples(Path(source), recipe.classes)
 
     from actdecode.video.finetuning.job import run

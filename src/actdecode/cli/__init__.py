@@ -1,0 +1,67 @@
+"""The command line. Each command imports what it needs, so that ``--help`` is quick."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from actdecode.cli.decoders import fit, predict
+from actdecode.cli.networks import features, finetune
+from actdecode.cli.studies import check, demo, example, init, report, run
+from actdecode.store.atomic import DISK_FULL
+
+COMMANDS: list[Callable[..., None]] = [
+    demo,
+    example,
+    init,
+    check,
+    run,
+    report,
+    fit,
+    predict,
+    features,
+    finetune,
+]
+
+app = App(
+    name="actdecode",
+    help="Decode from fMRI which action a person saw in a video. Start with 'actdecode demo'.",
+    help_format="markdown",
+    default_parameter=Parameter(negative=(), show_default=lambda value: str(value) if value else None),
+)
+for position, function in enumerate(COMMANDS):
+    app.command(function, sort_key=position)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input exits with 2 and one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not stop a run
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False)
+    except CycloptsError:
+        sys.exit(2)
+    try:
+        command(*bound.args, **bound.kwargs)
+    except KeyboardInterrupt:
+        _stop("Interrupted. Finished work is kept: run the same command to go on.", 130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        _stop("Out of memory. Lower compute.workers, or use fewer voxels. Finished work is kept.")
+    except OSError as error:
+        fix = "Free some space" if error.errno in DISK_FULL else "Check the path and its permissions"
+        _stop(f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, and run again.")
+    except ValueError as error:
+        from actdecode.data import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        _stop(str(error))
+
+
+def _stop(message: str, status: int = 2) -> None:
+    print(f"actdecode: {message}", file=sys.stderr)
+    sys.exit(status)
