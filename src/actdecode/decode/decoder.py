@@ -20,7 +20,7 @@ from actdecode.decode.select import Reliable
 from actdecode.decode.templates import Templates
 from actdecode.decode.training import Training
 from actdecode.store.digest import seeded
-from actdecode.store.settings import Settings
+from actdecode.store.settings import OneOrMore, Settings
 
 
 class Decoder(Settings):
@@ -38,7 +38,7 @@ class Decoder(Settings):
     where they do not. `shared` pools subjects by their responses to the same videos, ignoring anatomy."""
     target: Literal["actions", "features"] = "actions"
     """What `ridge`, `knn` and `mlp` predict: the action itself, or video features for the readout to name."""
-    layers: tuple[str, ...] = ()
+    layers: Annotated[tuple[str, ...], OneOrMore] = ()
     """The layers of features to use. By default, all for `templates`, and the last for the others."""
     readout: Literal["network", "none"] = "network"
     """`none` ignores the network's classifier or text side. Predicted features are then named by the nearest

@@ -83,7 +83,7 @@ def save_decoder(path: Path, fitted: Fitted) -> None:
     arrays = to_arrays(fitted)
     text = {name: array.tolist() for name, array in arrays.items() if array.dtype.kind == "U"}
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items() if name not in text}
-    header = {"format": FORMAT, "version": str(VERSION), "text": json.dumps(text)}
+    header = {FORMAT: json.dumps({"version": VERSION, "text": text})}  # several keys would come in any order
     with replacing(path) as draft:
         draft.write_bytes(safetensors.numpy.save(tensors, header))
 
@@ -94,14 +94,11 @@ def load_decoder(path: str | Path) -> Fitted:
         raise InputError(f"{path}: there is no such file.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            header = file.metadata() or {}
-            if header.get("format") != FORMAT:
+            if not (header := json.loads((file.metadata() or {}).get(FORMAT, "{}"))):
                 raise InputError(f"{path} is not an actdecode decoder. Make one with 'actdecode fit'.")
-            if int(header["version"]) > VERSION:
+            if header["version"] > VERSION:
                 raise InputError(f"{path} was written by a later release of actdecode. Upgrade to open it.")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return from_arrays(
-            arrays | {name: np.array(text, str) for name, text in json.loads(header["text"]).items()}
-        )
+        return from_arrays(arrays | {name: np.array(text, str) for name, text in header["text"].items()})
     except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError, ValidationError) as error:
         raise InputError(f"{path} is damaged, or is not an actdecode decoder: {error}") from error

@@ -166,10 +166,11 @@ def check(
                     f"Under 'calibrated', each subject needs {FEWEST_VIDEOS} or more calibration videos that "
                     f"other subjects also saw, but {listing(few)} has fewer. Give more stimuli the role 'calibration'."
                 )
+    unread = 0 if responses.values.size else 4 * len(responses) * max(map(len, responses.spaces.values()))
     require_memory(
-        memory_needed(responses, folds),
+        memory_needed(responses, folds) + unread,
         f"One fold of {protocol!r}",
-        "Decode from a mask or a region, or average repeats (betas = 'video').",
+        "Decode from a mask or a region, or average each subject's repeats of a video.",
     )
 
 
