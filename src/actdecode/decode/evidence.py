@@ -9,6 +9,8 @@ from actdecode.data import Array
 
 SPREADS = np.log([0.02, 30])
 """The least and the most that logits may spread over the actions."""
+NOVEL_SHARPNESS = 0.6
+"""The share of the sharpness that is left for new videos, where the training data cannot measure it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from actdecode.data import Array, Arrays, Features, Readout
 from actdecode.data.arrays import nest, unnest
-from actdecode.decode.evidence import Evidence, fit_sharpness
+from actdecode.decode.evidence import NOVEL_SHARPNESS, Evidence, fit_sharpness
 from actdecode.decode.head import narrow_basis
 from actdecode.decode.knn import KNN
 from actdecode.decode.mlp import MLP
@@ -93,7 +93,7 @@ class Regression:
             basis,
             centre,
             prototypes,
-            np.full((2, 2), sharpness),
+            np.outer([sharpness] * 2, [1, NOVEL_SHARPNESS]),
         )
 
     def predict(self, rows: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from actdecode.data import Array, Readout
 from actdecode.decode.bank import Bank
-from actdecode.decode.evidence import Evidence, fit_sharpness
+from actdecode.decode.evidence import NOVEL_SHARPNESS, Evidence, fit_sharpness
 from actdecode.decode.filters import PatchFilter, VoxelFilter
 from actdecode.decode.training import Training
 from actdecode.decode.whitening import Estimate, Whitened
@@ -23,8 +23,6 @@ signal, which is not to be whitened away."""
 RIDGE_STEP, MOST_STEPS = 3.5, 4
 
 UNTUNED_SHARPNESS = 4.0
-NOVEL_SHARPNESS = 0.6
-"""New videos' share of the sharpness, where no action has two training videos to measure it on."""
 
 
 class Templates(Settings):
