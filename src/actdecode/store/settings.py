@@ -34,10 +34,10 @@ def locate(name: str | Path, info: ValidationInfo, typed: bool = False) -> Path:
     return here if typed and (here.exists() or not beside.exists()) else beside
 
 
-def _locate(name: object, info: ValidationInfo) -> Path:
+def _locate(name: object, info: ValidationInfo) -> str:
     if not isinstance(name, str | Path):
         raise ValueError(f"give a path in quotes, not {name!r}")
-    return locate(name, info, isinstance(name, Typed))
+    return str(locate(name, info, isinstance(name, Typed)))  # from JSON, pydantic takes a path only as text
 
 
 def _require(path: Path) -> Path:
