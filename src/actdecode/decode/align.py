@@ -110,10 +110,10 @@ class Alignment:
         return mapped
 
 
-def by_video(rows: Array, stimuli: Array) -> tuple[Array, Array, Array]:
-    """Return the distinct stimuli, each row's place among them, and their (stimuli, voxels) mean rows."""
+def by_video(rows: Array, stimuli: Array) -> tuple[Array, Array]:
+    """Return the distinct stimuli and their (stimuli, voxels) mean rows."""
     videos, codes = np.unique(stimuli, return_inverse=True)
-    return videos, codes, pd.DataFrame(rows, copy=False).groupby(codes).mean().to_numpy(np.float32)
+    return videos, pd.DataFrame(rows, copy=False).groupby(codes).mean().to_numpy(np.float32)
 
 
 def share_space(responses: Responses) -> Responses:
@@ -125,7 +125,7 @@ def share_space(responses: Responses) -> Responses:
     likeness, pairs, people = np.zeros((len(videos),) * 2), np.zeros((len(videos),) * 2), []
     for subject in responses.subjects:
         own = responses.subject(subject)
-        seen, _, means = by_video(Scaler.fit(own.values)(own.values), own.label("stimulus"))
+        seen, means = by_video(Scaler.fit(own.values)(own.values), own.label("stimulus"))
         if len(seen) < FEWEST_VIDEOS:
             raise InputError(
                 f"Alignment needs {FEWEST_VIDEOS} or more videos, but {subject!r} saw {len(seen)}."

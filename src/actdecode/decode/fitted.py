@@ -189,7 +189,7 @@ class Fitted:
             return replace(self, person=Person(space, self._scaler(rows), None, sharpness))
 
         scaler = Scaler.identity(len(space)) if self.decoder.scaling == "none" else Scaler.fit(rows)
-        seen, _, source = by_video(scaler(rows[known]), stimuli[known])
+        seen, source = by_video(scaler(rows[known]), stimuli[known])
         places = np.searchsorted(self.videos, seen)
         sharpness, actions = self.model.sharpness[[0, 0]], self._trained()
         named = np.isin(self.video_actions[places], actions)

@@ -51,7 +51,7 @@ class Job:
         """Return (samples, actions) log-probabilities; NaN if the decoder has no way to name the actions."""
         if fitted.unknown(fold.actions):
             return np.full((len(rows), len(fold.actions)), np.nan)
-        return fitted.log_probabilities(rows, fold.actions, "new" if fold.novel else "same", batch)
+        return fitted.log_probabilities(rows, fold.actions, fold.videos, batch)
 
     def truth(self, fold: Fold) -> Array:
         """Return each test sample's place among the fold's actions."""

@@ -168,6 +168,6 @@ def _fold_hits(job: Job, relabeller: _Relabeller, permutations: int, fold: Fold)
             record(
                 own,
                 number,
-                fitted.log_probabilities(rows, fold.actions, "new" if fold.novel else "same", batch),
+                fitted.log_probabilities(rows, fold.actions, fold.videos, batch),
             )
     return {"hits": hits}

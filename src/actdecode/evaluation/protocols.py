@@ -36,8 +36,8 @@ class Fold:
         Positions of samples. The calibration samples are the test subjects' own, to other videos.
     actions
         The candidates that a test sample is ranked among.
-    novel
-        Whether most test videos are absent from the training.
+    videos
+        ``new`` if most test videos are absent from the training, and else ``same``.
     """
 
     name: str
@@ -45,7 +45,7 @@ class Fold:
     test: Array
     calibration: Array
     actions: tuple[str, ...]
-    novel: bool
+    videos: Literal["same", "new"]
 
 
 Split = tuple[str, Array, Array, Array]
@@ -82,9 +82,11 @@ def make_folds(responses: Responses, protocol: Protocol, settings: Folds) -> lis
         test = test & scored & np.isin(action, actions)
         if test.any() and len(actions) > 1:
             _require_unseen(responses, protocol, test, train if protocol == "new-video" else calibration)
-            novel = bool(np.isin(stimulus[test], stimulus[train]).mean() < 0.5)
+            novel = np.isin(stimulus[test], stimulus[train]).mean() < 0.5
             rows = [np.flatnonzero(mask) for mask in (train, test, calibration)]
-            folds.append(Fold(name, rows[0], rows[1], rows[2], tuple(actions.tolist()), novel))
+            folds.append(
+                Fold(name, rows[0], rows[1], rows[2], tuple(actions.tolist()), "new" if novel else "same")
+            )
     tested = {name for fold in folds for name in subject[fold.test]}
     if untested := [name for name in dict.fromkeys(subject[scored]) if name not in tested]:
         raise InputError(
