@@ -85,7 +85,8 @@ def _glm(results: Results, glm: Table) -> Iterator[str]:
         yield f"The confounds were {in_words(glm['confounds'])}."
     yield (
         f"This gave {BETAS[glm['betas']]}, in {UNITS[glm['scaling']]}. Any contrasts between stimuli whose "
-        f"variance the design inflated more than {glm['max_inflation']:g} times were damped."
+        f"variance the design inflated more than {glm['max_inflation']:g} times were damped, as far as that did "
+        "not mix the videos of an action."
     )
 
 

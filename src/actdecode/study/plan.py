@@ -93,7 +93,7 @@ class Plan:
 
     def read(self) -> Responses:
         """Read the responses, fitting GLMs if need be, and label them."""
-        responses = self.stimuli.join(self.study.responses.read(self.runner))
+        responses = self.study.responses.read(self.runner, self.stimuli.join)
         return replace(responses, notes=tuple(dict.fromkeys((*self.responses.notes, *responses.notes))))
 
     def experiment(

@@ -1,6 +1,6 @@
 """What all sources of existing betas share: masks, spaces, labels, planning and cached reading."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -65,10 +65,10 @@ class Stored(Settings):
         joined = planned_spaces(parts)
         return self._label(np.empty((len(samples), 0), np.float32), samples, joined, notes)
 
-    def read(self, runner: Runner) -> Responses:
-        """Read the responses."""
+    def read(self, runner: Runner, join: Callable[[Responses], Responses] = replace) -> Responses:
+        """Read the responses. `join` labels them from a stimulus table."""
         samples, parts, notes = self._prepare()
-        work = partial(gather, parts, self.drops_background, runner)
+        work = partial(gather, parts, self.drops_background, runner.here)
         slow = any(part.image.slow for part in parts)
         arrays = runner.cache.through(self._key(parts), work) if slow else work()
         kept = samples.iloc[arrays["kept"]]
@@ -77,7 +77,7 @@ class Stored(Settings):
                 f"{len(empty):,} responses hold only zeros or NaN, and count as missing: "
                 f"{listing(empty['subject'] + ': ' + empty['stimulus'])}."
             )
-        return self._label(arrays["values"], kept, Responses.from_arrays(arrays), notes)
+        return join(self._label(arrays["values"], kept, Responses.from_arrays(arrays), notes))
 
     @property
     def drops_background(self) -> bool:

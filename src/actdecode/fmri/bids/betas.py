@@ -17,7 +17,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import require_memory
 from actdecode.store.runner import Task
 
-VERSION = 1
+VERSION = 2
 MODEL = {"smoothing", "high_pass", "hrf", "ar_order", "scaling"}
 COPIES = 3
 """A run is in memory up to this many times over while it is fitted."""
@@ -56,6 +56,7 @@ def fit_run(run: Run, mask: Space | None, settings: BidsSettings) -> Arrays:
         "timing": glm.timing_curve(series, design, run.times, run.conditions.events, settings.hrf),
         "covariance": covariance,
         "alone": alone,
+        "resolution": (design.estimator() @ design.task).astype(np.float32),
         "dropped": np.array(dropped),
     } | nest("space", space.to_arrays())
 

@@ -42,8 +42,10 @@ def dropped(fits: Sequence[Arrays]) -> list[str]:
     ]
 
 
-def design(samples: pd.DataFrame, inflation: Array, efficiency: Array, settings: BidsSettings) -> list[str]:
-    """Report each sample's variance inflation and the efficiency of its design, and name the worst."""
+def design(
+    samples: pd.DataFrame, inflation: Array, efficiency: Array, limit: float, settings: BidsSettings
+) -> list[str]:
+    """Report each sample's variance inflation and its design's efficiency. Damping started at `limit`."""
     places = (samples["subject"] + " " + samples["run"]).str.strip().to_numpy()
     notes = [
         f"The design's variance inflation is {np.median(inflation):,.1f} for the median beta, and at most "
@@ -53,7 +55,7 @@ def design(samples: pd.DataFrame, inflation: Array, efficiency: Array, settings:
     ]
     if count := (inflation > HIGH_INFLATION).sum():
         worst = [f"{samples['stimulus'][row]} in {places[row]}" for row in np.argsort(-inflation)[:count]]
-        damped = settings.betas != "trial" and settings.max_inflation < inflation.max()
+        damped = settings.betas != "trial" and limit < inflation.max()
         notes.append(
             f"{count:,} of {len(samples):,} betas have a variance inflation above {HIGH_INFLATION:g}: "
             f"{listing(worst, 3)}. Other events, drifts or confounds resemble their regressors."
@@ -61,6 +63,22 @@ def design(samples: pd.DataFrame, inflation: Array, efficiency: Array, settings:
             + ' With betas = "half" or "video", runs make up for each other.' * (settings.betas == "run")
         )
     return notes
+
+
+def bleeding(excess: float, limit: float, settings: BidsSettings) -> list[str]:
+    """Say that the order of events mixes an action's videos, and what was done about it."""
+    if not excess:
+        return []
+    cause = "The videos of an action keep the same distance from each other in the runs"
+    if settings.betas == "trial":
+        return [
+            f"{cause}, so each trial's beta holds {excess:.0%} of the response to the others. That inflates "
+            """'new-video'. For that protocol, use betas = "run"."""
+        ]
+    return [
+        f"{cause}. Damping would have let {excess:.1%} of their responses into each other's betas, and "
+        f"inflated 'new-video', so max_inflation was raised to {limit:g}. The betas are noisier for it."
+    ]
 
 
 def timing(runs: Sequence[Run], fits: Sequence[Arrays], offset: float) -> list[str]:

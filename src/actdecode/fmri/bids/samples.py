@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Arrays, Responses, Space, listing
 from actdecode.fmri import glm
-from actdecode.fmri.bids import checks
+from actdecode.fmri.bids import bleeding, checks
 from actdecode.fmri.bids.runs import Run
 from actdecode.fmri.bids.settings import BidsSettings
+
+EASING = np.array([1, 1e1, 1e2, 1e3, 1e8])
+"""The multiples of `max_inflation` to try in turn. The last damps nothing."""
 
 
 def label(runs: Sequence[Run], betas: Sequence[Array], spaces: Sequence[Space]) -> list[Responses]:
@@ -61,29 +65,47 @@ def merge(samples: pd.DataFrame, betas: str) -> tuple[pd.DataFrame, Array, list[
     return merged.iloc[firsts].reset_index(drop=True), rows, [note] if mixed else []
 
 
-def combine(per_run: Responses, fits: Sequence[Arrays], settings: BidsSettings) -> Responses:
-    """Turn each run's least-squares betas into the samples that are asked for, and check the design."""
+def combine(per_run: Responses, actions: Array, fits: Sequence[Arrays], settings: BidsSettings) -> Responses:
+    """Turn each run's least-squares betas into the samples that are asked for, and check the design.
+
+    The (samples,) `actions` decide only whether damping must be eased, for the whole study alike.
+    """
     samples, rows, notes = merge(per_run.samples, settings.betas)
+    pool = partial(_pool, samples, rows, fits, settings.betas == "trial")
+    stimuli = per_run.label("stimulus")
+    probes, voxels = bleeding.probes(stimuli, fits), pd.Series(actions).groupby(stimuli, sort=False).first()
+    excesses = []
+    for limit in settings.max_inflation * EASING[: 1 if settings.betas == "trial" else None]:
+        excesses.append(bleeding.excess(pool(probes, limit)[0], samples["stimulus"].to_numpy(), voxels))
+        if not excesses[-1]:
+            break
+    values, inflation, efficiency = pool(per_run.values, limit)
+    notes += checks.design(samples, inflation, efficiency, limit, settings)
+    notes += checks.bleeding(excesses[0], limit, settings)
+    return Responses(values, samples, per_run.spaces, (*per_run.notes, *notes))
+
+
+def _pool(
+    samples: pd.DataFrame, rows: Array, fits: Sequence[Arrays], trials: bool, betas: Array, limit: float
+) -> tuple[Array, Array, Array]:
+    """Return the samples' values, variance inflation and efficiency. `rows` is the sample of each of `betas`."""
     units = samples.groupby(["subject", "run"], sort=False).ngroup().to_numpy()
     parts: dict[int, list[tuple[glm.Estimate, Array, Array]]] = defaultdict(list)
     edges = np.cumsum([0, *(len(fit["alone"]) for fit in fits)])
     for fit, start, stop in zip(fits, edges, edges[1:], strict=False):
-        estimate = glm.Estimate(per_run.values[start:stop], fit["covariance"], fit["alone"])
+        estimate = glm.Estimate(betas[start:stop], fit["covariance"], fit["alone"])
         for unit in np.unique(units[targets := rows[start:stop]]):
             parts[unit].append((estimate, units[targets] == unit, targets))
 
-    values = np.empty((len(samples), per_run.values.shape[1]), np.float32)
+    values = np.empty((len(samples), betas.shape[1]), np.float32)
     inflation, efficiency = np.empty((2, len(samples)))
     for unit, members in parts.items():
         own = np.flatnonzero(units == unit)
         estimates = [estimate.part(chosen) for estimate, chosen, _ in members]
         places = [np.searchsorted(own, targets[chosen]) for _, chosen, targets in members]
-        joint = (
-            estimates[0] if settings.betas == "trial" else glm.pool(estimates, places, settings.max_inflation)
-        )
+        joint = estimates[0] if trials else glm.pool(estimates, places, limit)
         values[own], inflation[own], efficiency[own] = joint.betas, joint.inflation, joint.efficiency
-    notes += checks.design(samples, inflation, efficiency, settings)
-    return Responses(values, samples, per_run.spaces, (*per_run.notes, *notes))
+    return values, inflation, efficiency
 
 
 def _actions(runs: Sequence[Run]) -> dict[str, set[str]]:

@@ -1,6 +1,6 @@
 """A BIDS folder as a source of responses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -39,8 +39,11 @@ class Bids(BidsSettings):
         notes += samples.ambiguous(runs) + remarks
         return Responses(np.empty((len(table), 0), np.float32), table, spaces, tuple(notes))
 
-    def read(self, runner: Runner) -> Responses:
-        """Fit every run that is not in the runner's cache, and return the betas with the data checks."""
+    def read(self, runner: Runner, join: Callable[[Responses], Responses] = replace) -> Responses:
+        """Fit every run that is not in the runner's cache, and return the betas with the data checks.
+
+        `join` labels responses from a stimulus table.
+        """
         runs, notes = survey(self)
         masks = self._masks(runs, runner)
         # The first run shows how much memory all of them will take, before the long work starts.
@@ -61,9 +64,9 @@ class Bids(BidsSettings):
         fits = runner.run("Fitting runs", tasks, memory=memory)
         spaces = [Space.from_arrays(unnest("space", fit)) for fit in fits]
         per_run = Responses.concat(samples.label(runs, [fit.pop("betas") for fit in fits], spaces))
-        responses = samples.combine(per_run, fits, self)
+        responses = samples.combine(per_run, join(per_run).label("action"), fits, self)
         notes += samples.ambiguous(runs) + checks.timing(runs, fits, self.onset_offset) + checks.dropped(fits)
-        return replace(responses, notes=(*notes, *responses.notes))
+        return join(replace(responses, notes=(*notes, *responses.notes)))
 
     def stimulus_files(self) -> dict[str, Path]:
         """Return the file under ``stimuli/`` of each stimulus in the events that has one."""
