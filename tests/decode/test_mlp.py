@@ -56,35 +56,54 @@ def problem(rows, width, seed=0):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("multitask", [False, True])
+@pytest.mark.parametrize(("multitask", "networks"), [(False, 1), (True, 1), (True, 3)])
 @pytest.mark.parametrize(
     ("rows", "width", "mixed"),
     [(4, 6, False), (33, 40, False), (39, 40, True), (70, 5, False), (41, 5, True)],
     ids=["one step an epoch", "dual, last batch of one", "dual, mixed", "primal", "primal, mixed"],
 )
-def test_every_step_equals_autograd(rows, width, mixed, multitask, device):
+def test_every_step_equals_autograd(rows, width, mixed, multitask, networks, device):
     rng = np.random.default_rng(1)
-    mlp = MLP(rate=3e-3, batch=4, auxiliary_weight=0.7)
-    inputs, targets, auxiliary = problem(rows, width)
-    mixing = sparse.eye_array(rows, format="csr")
-    if mixed:
-        mixing = Mixup().mixing(np.arange(rows) // 5, np.arange(rows) % 5, rng)
-    initial = {name: array.astype(float) for name, array in initial_weights((width, 11, 7, 3), rng).items()}
-    epochs = [draw_epoch(mixing.shape[0], 18, mlp.dropout, rng) for _ in range(3)]
-    unseen = problem(9, width, seed=2)[0]
+    mlp = MLP(rate=3e-3, batch=4, auxiliary_weight=0.7, multitask=multitask)
+    lessons, starts, draws, references = [], [], [], []
+    unseen = problem(9, width, seed=9)[0]
+    for network in range(networks):
+        inputs, targets, auxiliary = problem(rows, width, network)
+        mixing = sparse.eye_array(rows, format="csr")
+        if mixed:
+            mixing = Mixup().mixing(np.arange(rows) // 5, np.arange(rows) % 5, rng)
+        lessons.append(mlp.lesson(inputs, targets, auxiliary, mixing, rng))
+        starts.append({name: a.astype(float) for name, a in initial_weights((width, 11, 7, 3), rng).items()})
+        draws.append([draw_epoch(mixing.shape[0], 18, mlp.dropout, rng) for _ in range(3)])
+        samples = mixing @ inputs, mixing @ targets, mixing @ auxiliary if multitask else None
+        references.append(list(autograd(starts[-1], *samples, draws[-1], unseen, mlp)))
 
-    settings = {"rate": mlp.rate, "batch": 4, "dropout": 0.4, "losses": (2.2, 0.7), "device": device}
-    trainer = Trainer(initial, inputs, targets, auxiliary if multitask else None, mixing, **settings)
-    samples = mixing @ inputs, mixing @ targets, mixing @ auxiliary if multitask else None
-    for epoch, (loss, expected) in zip(epochs, autograd(initial, *samples, epochs, unseen, mlp), strict=True):
-        assert trainer.epoch(*epoch) == pytest.approx(loss, rel=1e-9)
-        np.testing.assert_allclose(MLP.predict(trainer.weights(), unseen), expected, atol=1e-9)
+    trainer = Trainer(starts, lessons, rate=mlp.rate, batch=4, dropout=0.4, losses=(2.2, 0.7), device=device)
+    for epoch in range(3):
+        losses = trainer.epoch(*map(np.stack, zip(*(own[epoch] for own in draws), strict=True)))
+        for loss, weights, reference in zip(losses, trainer.weights(), references, strict=True):
+            assert loss == pytest.approx(reference[epoch][0], rel=1e-9)
+            np.testing.assert_allclose(MLP.predict(weights, unseen), reference[epoch][1], atol=1e-9)
+
+
+def fit(mlp, inputs, targets, auxiliary=None, seed=0, device="cpu"):
+    return mlp.train([mlp.lesson(inputs, targets, auxiliary, None, np.random.default_rng(seed))], device)[0]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_networks_trained_at_once_equal_those_trained_alone(device):
+    mlp = MLP(hidden=(16, 8), multitask=True, epochs=4, rate=1e-3)
+    problems = [problem(rows, 30, seed) for seed, rows in enumerate((40, 37, 40))]
+    lessons = [mlp.lesson(*data, None, np.random.default_rng(seed)) for seed, data in enumerate(problems)]
+    for seed, (data, weights) in enumerate(zip(problems, mlp.train(lessons, device), strict=True)):
+        alone = fit(mlp, *data, seed)
+        np.testing.assert_allclose(mlp.predict(weights, data[0]), mlp.predict(alone, data[0]), atol=1e-3)
 
 
 def test_fit_in_float32_follows_autograd_in_float64():
     inputs, targets, auxiliary = problem(40, 39)
     mlp = MLP(hidden=(11, 99), multitask=True, epochs=5, rate=1e-3)
-    weights = mlp.fit(inputs, targets, auxiliary, None, np.random.default_rng(3), "cpu")
+    weights = fit(mlp, inputs, targets, auxiliary, seed=3)
 
     rng = np.random.default_rng(3)
     initial = initial_weights((39, 11, 7, 3), rng)
@@ -97,10 +116,7 @@ def test_fit_in_float32_follows_autograd_in_float64():
 def test_it_generalises_and_ignores_the_auxiliary_without_multitask():
     inputs, targets, auxiliary = problem(260, 6)
     mlp = MLP(hidden=(64, 32), epochs=20, rate=3e-3, dropout=0.1)
-    weights, without = (
-        mlp.fit(inputs[:200], targets[:200], extra, None, np.random.default_rng(0))
-        for extra in (auxiliary[:200], None)
-    )
+    weights, without = (fit(mlp, inputs[:200], targets[:200], extra) for extra in (auxiliary[:200], None))
     np.testing.assert_equal(weights, without)
     assert np.mean((mlp.predict(weights, inputs[200:]) - targets[200:]) ** 2) < 0.15 * targets.var()
 
@@ -110,7 +126,7 @@ def test_the_weights_do_not_depend_on_the_threads():
     before, fits = torch.get_num_threads(), []
     for threads in (2, 1):
         torch.set_num_threads(threads)
-        fits.append(MLP(epochs=1).fit(inputs, targets, None, None, np.random.default_rng(0), "cpu"))
+        fits.append(fit(MLP(epochs=1), inputs, targets))
         assert torch.get_num_threads() == threads
     torch.set_num_threads(before)
     np.testing.assert_equal(*fits)
@@ -135,7 +151,7 @@ def test_masks_drop_the_stated_share(dropout):
 def test_what_cannot_be_trained_gets_a_message(settings, rows, message):
     inputs, targets, _ = problem(rows, 6)
     with pytest.raises(InputError, match=message):
-        MLP(hidden=(8, 8), epochs=3, **settings).fit(inputs, targets, None, None, np.random.default_rng(0))
+        fit(MLP(hidden=(8, 8), epochs=3, **settings), inputs, targets)
 
 
 def test_the_settings_import_without_torch():

@@ -5,8 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actdecode import Decoder, Folds, InputError, Responses, Runner, Simulation, evaluate, searchlight_map
+from actdecode import (
+    MLP,
+    Decoder,
+    Folds,
+    InputError,
+    Responses,
+    Runner,
+    Simulation,
+    evaluate,
+    searchlight_map,
+)
 from actdecode.evaluation.protocols import PROTOCOLS, for_protocol, make_folds
+from actdecode.store.cache import Cache
 
 
 def design(subjects=3, actions=6, videos=2, runs=2, sets=True):
@@ -127,3 +138,22 @@ def test_a_fold_with_one_video_has_no_pairwise_score():
 def test_missing_or_misspelt_labels_are_refused(labels, words):
     with pytest.raises(InputError, match=words):
         Decoder().fit(Responses.of(np.eye(2), **labels))
+
+
+def test_folds_trained_at_once_as_on_a_gpu_answer_alike_and_share_the_cache(tmp_path, monkeypatch):
+    responses, features = Simulation(subjects=4, actions=6, shape=(4, 4, 4)).simulate()
+    responses = responses[1:]  # so that the folds differ in size
+    decoder = Decoder(model=MLP(epochs=3, hidden=(16, 16)), target="features", components=20, mixup=True)
+    alone = evaluate(decoder, responses, features, runner=Runner(workers=1, device="cpu"))
+
+    train, groups = MLP.train, []
+    monkeypatch.setattr(MLP, "train", lambda *given: groups.append(len(given[1])) or train(*given))
+    monkeypatch.setattr(Runner, "has_gpu", True)
+    runner = Runner(Cache(tmp_path), workers=1, device="cpu")
+    for _ in range(2):
+        together = evaluate(decoder, responses, features, runner=runner)
+        np.testing.assert_allclose(together.log_probabilities, alone.log_probabilities, atol=1e-3)
+        next(tmp_path.iterdir()).unlink()
+    monkeypatch.setattr(Runner, "has_gpu", False)
+    evaluate(decoder, responses, features, runner=runner)
+    assert groups == [4, 1, 1]

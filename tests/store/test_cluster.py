@@ -83,11 +83,19 @@ def test_failed_and_killed_tasks_leave_the_finished_ones(cluster):
     )
 
 
-def test_lone_tasks_and_tasks_that_share_memory_stay_here(cluster):
-    seen = []
-    cluster().run("Download", [Task("key", lambda: seen.append(1) or {})], "serial")
-    cluster().run("Fill", [Task(None, lambda: seen.append(2) or {})] * 2)
-    assert seen == [1, 2, 2]
+def test_even_a_lone_task_goes_to_a_node_unless_it_is_kept_here(cluster):
+    tasks = [Task(None, lambda: {"process": np.array(os.getpid())})]
+    assert cluster().run("Features", tasks, "serial")[0]["process"] != os.getpid()
+    assert cluster().here.run("Download", tasks, "serial")[0]["process"] == os.getpid()
+
+
+def test_a_gpu_that_will_not_be_there_is_refused_at_once(cluster, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(InputError, match="PyTorch finds no GPU"):
+        Compute(device="cuda").runner()
+    with pytest.raises(InputError, match="ask for no GPU"):
+        Compute(backend="slurm", device="cuda").runner()
+    assert cluster(gpus=1).has_gpu and not cluster().has_gpu
 
 
 def test_a_task_too_large_for_a_job_is_refused_at_once(cluster):

@@ -98,9 +98,9 @@ class Responses:
         counts = f"{len(self.subjects)} subjects, {self.samples['stimulus'].nunique()} stimuli"
         return f"Responses({len(self)} samples, {counts}, {voxels})"
 
-    def __getitem__(self, rows: Array) -> Self:
-        """Keep some samples, given as a boolean mask or as positions."""
-        rows = np.asarray(rows)
+    def __getitem__(self, rows: Array | slice) -> Self:
+        """Keep some samples, given as a boolean mask, positions or a slice."""
+        rows = np.arange(len(self))[rows]
         samples = self.samples.iloc[rows].reset_index(drop=True)
         spaces = {subject: self.spaces[subject] for subject in samples["subject"].unique()}
         width = max(map(len, spaces.values()), default=0)

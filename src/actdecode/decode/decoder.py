@@ -11,6 +11,7 @@ from actdecode.data import Array, Features, InputError, Responses
 from actdecode.decode.align import share_space
 from actdecode.decode.fitted import Fitted
 from actdecode.decode.knn import KNN
+from actdecode.decode.lesson import Lesson
 from actdecode.decode.mixup import Mixup
 from actdecode.decode.mlp import MLP
 from actdecode.decode.regression import Regression
@@ -108,6 +109,28 @@ class Decoder(Settings):
         self, responses: Responses, features: Features | None = None, *, seed: int = 0, device: str = "auto"
     ) -> Fitted:
         """Fit every step, tuning included, on these responses and on the features of their stimuli alone."""
+        return self.fit_each([responses], features, seed=seed, device=device)[0]
+
+    def fit_each(
+        self,
+        sets: Iterable[Responses],
+        features: Features | None = None,
+        *,
+        seed: int = 0,
+        device: str = "auto",
+    ) -> list[Fitted]:
+        """Return what `fit` gives for each set of responses. MLPs train all at once, which suits a GPU."""
+        fits, lessons = zip(*(self._fit(responses, features, seed) for responses in sets), strict=True)
+        if not isinstance(self.model, MLP):
+            return list(fits)
+        return [
+            replace(fitted, model=replace(fitted.model, weights=weights))
+            for fitted, weights in zip(fits, self.model.train(lessons, device), strict=True)
+        ]
+
+    def _fit(
+        self, responses: Responses, features: Features | None, seed: int
+    ) -> tuple[Fitted, Lesson | None]:
         responses.require_labels()
         pooled = self.align == "shared" or (self.align == "auto" and not responses.shares_space)
         space = None if pooled else responses.space
@@ -115,9 +138,10 @@ class Decoder(Settings):
             responses = responses.voxels(self.select.columns(responses))
         training = self._training(share_space(responses) if pooled else responses, features)
         if isinstance(self.model, Templates):
-            return Fitted.of(self, training, self.model.fit(training), space)
+            return Fitted.of(self, training, self.model.fit(training), space), None
         rng = seeded("fit", seed, training.subject, training.stimulus)
-        return Fitted.of(self, training, Regression.fit(self, training, rng, device), space)
+        regression, lesson = Regression.fit(self, training, rng)
+        return Fitted.of(self, training, regression, space), lesson
 
     @property
     def refits_quickly(self) -> bool:

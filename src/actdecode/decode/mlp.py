@@ -1,5 +1,8 @@
 """The paper's three-layer perceptron, from brain components to video features."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
 
@@ -7,6 +10,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from actdecode.data import Array, Arrays, InputError
+from actdecode.decode.lesson import Lesson
+from actdecode.store.devices import pick_device
 from actdecode.store.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,69 +43,65 @@ class MLP(Settings):
     auxiliary_weight: PositiveFloat = 1.0
     """With `multitask`, the weight of the squared error on the earlier features."""
 
-    def fit(
+    def lesson(
         self,
         inputs: Array,
         targets: Array,
         auxiliary: Array | None,
         mixing: "sparse.csr_array | None",
         rng: np.random.Generator,
-        device: str = "auto",
-    ) -> Arrays:
-        """Train the network, and return the plain weights that `predict` takes.
-
-        Parameters
-        ----------
-        inputs : (n, d)
-        targets : (n, k)
-        auxiliary : (n, a) or None
-            The earlier features. Used only with `multitask`.
-        mixing : (m, n) or None
-            The training samples, as combinations of the n rows of all three. None: the rows themselves.
-        rng
-            Draws the initial weights, the order of the samples and the dropout masks, on any device.
-        device
-            ``cpu``, ``cuda`` or ``auto``.
-        """
+    ) -> Lesson:
+        """Check what a network is to learn. Only `multitask` uses the `auxiliary`; no `mixing` mixes nothing."""
         from scipy import sparse
-
-        from actdecode.decode.sgd import Trainer
 
         mixing = sparse.csr_array(sparse.eye_array(len(inputs)) if mixing is None else mixing)
         if mixing.shape[0] < 2:
             raise InputError("The MLP needs at least two training samples. Add responses, or use ridge.")
-        if self.multitask and auxiliary is None:
+        if not self.multitask:
+            return Lesson(inputs, (targets,), mixing, rng)
+        if auxiliary is None:
             raise InputError(
                 "A multi-task MLP needs a second layer of features. Use a backbone that has one, or set "
                 "multitask = false."
             )
-        auxiliary = auxiliary if self.multitask else None
-        hidden = self.hidden if auxiliary is None else (self.hidden[0], auxiliary.shape[1])
+        return Lesson(inputs, (targets, auxiliary), mixing, rng)
+
+    def train(self, lessons: Sequence[Lesson], device: str = "auto") -> list[Arrays]:
+        """Train a network on each lesson, those of one shape at once. Return the weights that `predict` takes."""
+        weights: dict[Lesson, Arrays] = {}
+        for shape in dict.fromkeys(lesson.shape for lesson in lessons):
+            alike = [lesson for lesson in lessons if lesson.shape == shape]
+            weights.update(zip(alike, self._train(alike, pick_device(device)), strict=True))
+        return [weights[lesson] for lesson in lessons]
+
+    def _train(self, lessons: Sequence[Lesson], device: str) -> list[Arrays]:
+        from actdecode.decode.sgd import Trainer
+
+        (samples, _), (_, inputs), (_, outputs), *auxiliary = lessons[0].shape
+        hidden = (self.hidden[0], auxiliary[0][1]) if auxiliary else self.hidden
         losses = self.target_weight, self.auxiliary_weight
         untrained = sum(
             weight * (np.square(wanted, dtype=float) + 1).sum(axis=1).max()
-            for weight, wanted in zip(losses, (targets, auxiliary), strict=True)
-            if wanted is not None
+            for weight, wanted in zip(losses, lessons[0].wanted, strict=False)
         )
         trainer = Trainer(
-            initial_weights((inputs.shape[1], *hidden, targets.shape[1]), rng),
-            inputs,
-            targets,
-            auxiliary,
-            mixing,
+            [initial_weights((inputs, *hidden, outputs), lesson.rng) for lesson in lessons],
+            lessons,
             rate=self.rate,
             batch=self.batch,
             dropout=self.dropout,
             losses=losses,
             device=device,
         )
-        for epoch in range(1, self.epochs + 1):
-            loss = trainer.epoch(*draw_epoch(mixing.shape[0], sum(hidden), self.dropout, rng))
-            if not loss < DIVERGED * untrained:
-                raise InputError(
-                    f"The MLP's training diverged in epoch {epoch}: rate = {self.rate:g} is too high for "
-                    f"these data. Try rate = {self.rate / 10:g}."
-                )
+        draw = partial(draw_epoch, samples, sum(hidden), self.dropout)
+        with ThreadPoolExecutor(len(lessons)) as pool:  # or a GPU would wait for the dropout masks
+            for epoch in range(1, self.epochs + 1):
+                orders, masks = zip(*pool.map(draw, (lesson.rng for lesson in lessons)), strict=True)
+                if not trainer.epoch(np.stack(orders), np.stack(masks)).max() < DIVERGED * untrained:
+                    raise InputError(
+                        f"The MLP's training diverged in epoch {epoch}: rate = {self.rate:g} is too high for "
+                        f"these data. Try rate = {self.rate / 10:g}."
+                    )
         return trainer.weights()
 
     @staticmethod

@@ -11,6 +11,7 @@ from actdecode.data.arrays import nest, unnest
 from actdecode.decode.evidence import NOVEL_SHARPNESS, Evidence, fit_sharpness
 from actdecode.decode.head import narrow_basis
 from actdecode.decode.knn import KNN
+from actdecode.decode.lesson import Lesson
 from actdecode.decode.mlp import MLP
 from actdecode.decode.pca import Components
 from actdecode.decode.prior import unit_rows
@@ -54,9 +55,14 @@ class Regression:
     sharpness: Array
 
     @classmethod
-    def fit(cls, decoder: "Decoder", training: Training, rng: np.random.Generator, device: str) -> Self:
-        """Fit on the samples whose actions can be scored, as the paper does."""
-        method, which = decoder.model, training.scored
+    def fit(
+        cls, decoder: "Decoder", training: Training, rng: np.random.Generator
+    ) -> tuple[Self, Lesson | None]:
+        """Fit on the samples whose actions can be scored, as the paper does.
+
+        An MLP comes with no weights but with its lesson, so that several can be trained at once.
+        """
+        method, which, lesson = decoder.model, training.scored, None
         assert isinstance(method, Ridge | KNN | MLP)
         inputs, components, basis, auxiliary = training.rows(which), None, None, None
         if decoder.components:
@@ -73,9 +79,11 @@ class Regression:
             auxiliary = features.layers[earlier[-1]] if earlier else None
 
         sharpness = ONE_HOT_SHARPNESS if training.features is None else 1.0
-        mixing = decoder.mixup and decoder.mixup.mixing(training.subject[which], training.action[which], rng)
+        weights: Arrays = {}
         if isinstance(method, MLP):
-            weights = method.fit(inputs, targets, auxiliary, mixing, rng, device)
+            labels = training.subject[which], training.action[which]
+            mixing = decoder.mixup and decoder.mixup.mixing(*labels, rng)
+            lesson = method.lesson(inputs, targets, auxiliary, mixing, rng)
         elif isinstance(method, KNN):
             weights = {"inputs": inputs, "targets": targets}
         else:
@@ -84,17 +92,8 @@ class Regression:
                 sharpness = fit_sharpness([(Evidence.direct(held_out), truth)])[0]
         centre = targets.mean(axis=0)
         prototypes = unit_rows(one_hot.T @ (targets - centre))
-        return cls(
-            method,
-            weights,
-            components,
-            actions,
-            layers,
-            basis,
-            centre,
-            prototypes,
-            np.outer([sharpness] * 2, [1, NOVEL_SHARPNESS]),
-        )
+        factors = np.outer([sharpness] * 2, [1, NOVEL_SHARPNESS])
+        return cls(method, weights, components, actions, layers, basis, centre, prototypes, factors), lesson
 
     def predict(self, rows: Array) -> Array:
         """Return the (samples, outputs) target."""

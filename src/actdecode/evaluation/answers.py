@@ -36,9 +36,11 @@ class Job:
             allowed = self.decoder.scaling == "subject" and not len(fold.calibration)
             yield own, bool(allowed and varied and own.sum() >= FEWEST_TO_SCALE)
 
-    def decode(self, fold: Fold) -> Iterator[tuple[Array, bool, Fitted, Responses]]:
-        """Fit on the fold, and yield each of `people` with their decoder and their unlabelled responses."""
-        fitted = self.decoder.fit(
+    def decode(
+        self, fold: Fold, fitted: Fitted | None = None
+    ) -> Iterator[tuple[Array, bool, Fitted, Responses]]:
+        """Yield each of `people` with their decoder and their unlabelled responses. It fits, unless given a fit."""
+        fitted = fitted or self.decoder.fit(
             self.responses[fold.train], self.features, seed=self.seed, device=self.device
         )
         calibration = self.responses[fold.calibration]
@@ -58,14 +60,14 @@ class Job:
         return np.searchsorted(fold.actions, self.responses.label("action")[fold.test])
 
 
-def answer(job: Job, fold: Fold) -> Arrays:
+def answer(job: Job, fold: Fold, fit: Fitted | None = None) -> Arrays:
     """Return the ``logs`` and the scores of a fold's test samples, in the fold's order."""
     stimuli, truth = job.responses.label("stimulus")[fold.test], job.truth(fold)
     # Where the actions themselves are new, an action's videos are named rightly or wrongly together.
     new_actions = not np.isin(fold.actions, job.responses.label("action")[fold.train]).any()
     units, strata = (truth, truth * 0) if new_actions else (stimuli, job.responses.label("set")[fold.test])
     parts = []
-    for own, batch, fitted, test in job.decode(fold):
+    for own, batch, fitted, test in job.decode(fold, fit):
         rows = fitted.prepare(test, batch)
         logs = job.name(fold, fitted, rows, batch)
         strict = job.name(fold, fitted, fitted.prepare(test), False) if batch else logs

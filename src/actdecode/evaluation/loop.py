@@ -13,6 +13,7 @@ from actdecode.decode import MLP, Decoder
 from actdecode.decode.align import FEWEST_VIDEOS
 from actdecode.evaluation.answers import Job, answer
 from actdecode.evaluation.protocols import Fold, Folds, Protocol, for_protocol, make_folds
+from actdecode.evaluation.together import answer_together
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB, require_memory
 from actdecode.store.runner import Mode, Runner, Task
@@ -80,20 +81,19 @@ class Experiment:
         """
         memory = memory_needed(self.job.responses, self.folds)
         mode: Mode = "processes" if python_bound else "threads"
-        cached = self.runner.cache.folder is not None
-        tasks = [
-            Task(digest(self.key, identity, fold.name) if cached else None, partial(work, fold))
-            for fold in self.folds
-        ]
+        tasks = [Task(key, partial(work, fold)) for fold, key in self._keys(identity).items()]
         return self.runner.run(title, tasks, "serial" if memory > 2 * GB else mode, memory)
 
     def predictions(self, title: str = "Decoding") -> Predictions:
         """Fit and test every fold."""
-        return self.gather(
-            self.over_folds(
-                title, partial(answer, self.job), "answer", isinstance(self.job.decoder.model, MLP)
-            )
-        )
+        job, memory = self.job, memory_needed(self.job.responses, self.folds)
+        mlp = isinstance(job.decoder.model, MLP)
+        answers = mlp and answer_together(title, job, self._keys("answer"), self.runner, memory)
+        return self.gather(answers or self.over_folds(title, partial(answer, job), "answer", mlp))
+
+    def _keys(self, identity: object) -> dict[Fold, str | None]:
+        cached = self.runner.cache.folder is not None
+        return {fold: digest(self.key, identity, fold.name) if cached else None for fold in self.folds}
 
     def gather(self, answers: Sequence[Arrays]) -> Predictions:
         """Join the folds' answers."""

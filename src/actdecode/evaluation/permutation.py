@@ -145,9 +145,7 @@ def _fold_hits(job: Job, relabeller: _Relabeller, permutations: int, fold: Fold)
 
     def record(own: Array, number: int, scores: Array) -> None:
         truth = codes[donors[number][fold.test[own]]]
-        known = truth < len(
-            fold.actions
-        )  # as with the true labels, an action that is no candidate is not scored
+        known = truth < len(fold.actions)  # as with the true labels, only a candidate is scored
         hits[own, number] = np.where(known, credit(scores, truth * known, 1), np.nan)
 
     if _shares_work(job, fold):
@@ -165,9 +163,5 @@ def _fold_hits(job: Job, relabeller: _Relabeller, permutations: int, fold: Fold)
         relabelled = replace(job, responses=replace(job.responses, samples=moved))
         for own, batch, fitted, test in relabelled.decode(fold):
             rows = fitted.prepare(test, batch)
-            record(
-                own,
-                number,
-                fitted.log_probabilities(rows, fold.actions, fold.videos, batch),
-            )
+            record(own, number, fitted.log_probabilities(rows, fold.actions, fold.videos, batch))
     return {"hits": hits}

@@ -18,12 +18,12 @@ import numpy as np
 import submitit
 from submitit.core.utils import FailedJobError
 
-from actdecode.data import Array, Arrays, InputError
+from actdecode.data import Array, InputError
 from actdecode.store.atomic import replacing
 from actdecode.store.compute import Compute
 from actdecode.store.memory import GB
 from actdecode.store.progress import console
-from actdecode.store.runner import Mode, Outcome, Runner, Task, enclosing
+from actdecode.store.runner import Mode, Outcome, Runner, Task
 
 LARGE = 1 << 20
 """Arrays of this many bytes are written once for all jobs."""
@@ -47,27 +47,30 @@ class Cluster(Runner):
     settings: Compute = field(default_factory=Compute)
     executor: Literal["slurm", "local"] = "slurm"
 
-    def run(
-        self, title: str, tasks: Sequence[Task], mode: Mode = "threads", memory: float = 0
-    ) -> list[Arrays]:
-        """As `Runner.run`, but on the nodes, unless the work has to stay here.
+    @property
+    def memory(self) -> float:
+        """The bytes that a job asks for."""
+        return self.settings.memory * GB
 
-        A step of one task stays: it gains nothing from an array, and such steps make the downloads that
-        offline nodes cannot. So do uncached tasks for threads, which may write to the caller's arrays.
-        """
-        if len(tasks) == 1 or enclosing.get() or (mode == "threads" and not all(task.key for task in tasks)):
-            return Runner(self.cache, self.workers, self.device).run(title, tasks, mode, memory)
-        return super().run(title, tasks, mode, memory)
+    @property
+    def has_gpu(self) -> bool:
+        """Whether jobs ask for a GPU, and may use it."""
+        return self.settings.gpus > 0 and self.device != "cpu"
+
+    @property
+    def here(self) -> Runner:
+        """The submitting machine, which unlike the nodes can download."""
+        return Runner(self.cache, self.workers, self.device)
 
     def execute(self, title: str, tasks: dict[int, Task], mode: Mode, memory: float) -> Iterator[Outcome]:
         """Submit the tasks, and yield their outcomes as they arrive. An interruption cancels the jobs."""
         asked = self.settings
-        if memory > asked.memory * GB:
+        if memory > self.memory:
             raise InputError(
                 f"{title}: each task needs about {memory / GB:.1f} GB, but compute.memory gives a job "
                 f"{asked.memory:g} GB. Raise it."
             )
-        workers = min(asked.cpus, int(asked.memory * GB / (memory + 1)) or 1)
+        workers = min(asked.cpus, int(self.memory / (memory + 1)) or 1)
         count = min(asked.jobs, len(tasks) if mode == "serial" else -(-len(tasks) // workers))
         shares = [list(tasks)[job::count] for job in range(count)]
         node = Runner(self.cache, asked.cpus if mode == "serial" else workers, self.device)
@@ -76,7 +79,9 @@ class Cluster(Runner):
         jobs, lost = [], {}
         try:
             jobs = self._submit(folder, count)
-            console.print(f"{title}: {len(tasks)} tasks sent as job {jobs[0].job_id.split('_')[0]}")
+            console.print(
+                f"{title}: {len(tasks)} task{'s' * (len(tasks) > 1)} sent as job {jobs[0].job_id.split('_')[0]}"
+            )
             owners = {number: job for job, share in enumerate(shares) for number in share}
             lost = yield from self._collect(folder, owners, jobs)
         except BaseException:

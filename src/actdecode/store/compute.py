@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 
 from actdecode.data import InputError
 from actdecode.store.cache import Cache
+from actdecode.store.devices import pick_device
 from actdecode.store.runner import Runner
 from actdecode.store.settings import Location, Settings
 
@@ -73,7 +74,11 @@ class Compute(Settings):
         """Return what runs the tasks."""
         cache = Cache(self.cache) if self.cache else Cache.default()
         if self.backend == "local":
+            if self.device == "cuda":
+                pick_device(self.device)
             return Runner(cache, self.workers, self.device)
+        if self.device == "cuda" and not self.gpus:
+            raise InputError("compute.device is 'cuda', but the jobs ask for no GPU. Set compute.gpus = 1.")
         if shutil.which("sbatch") is None:
             raise InputError(
                 "compute.backend is 'slurm', but this machine has no sbatch command. Run on the cluster's "

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from actdecode.data import Arrays, InputError
 from actdecode.store.atomic import DISK_FULL
 from actdecode.store.cache import Cache
+from actdecode.store.devices import pick_device
 from actdecode.store.memory import available_memory
 from actdecode.store.progress import progress
 
@@ -36,8 +37,8 @@ class Task:
     key
         A digest of the work's input content, its own settings and its step's version. None: never cached.
     work
-        Must survive pickling, since it may run in another process or on another machine. Only a task with
-        no key, in the mode ``threads``, is sure to share the caller's memory.
+        Must survive pickling, since it may run in another process or on another machine. Only a task that
+        `Runner.here` runs in the mode ``threads`` is sure to share the caller's memory.
     """
 
     key: str | None
@@ -70,6 +71,21 @@ class Runner:
         """The CPUs to use, within `workers`, the process's affinity, its cgroup and its SLURM job."""
         limits = self.workers, joblib.cpu_count(), int(os.environ.get("SLURM_CPUS_PER_TASK") or 0)
         return min(limit for limit in limits if limit)
+
+    @property
+    def memory(self) -> float:
+        """The bytes that one task may use."""
+        return available_memory()
+
+    @property
+    def has_gpu(self) -> bool:
+        """Whether tasks will run their networks on a GPU."""
+        return pick_device(self.device) != "cpu"
+
+    @property
+    def here(self) -> "Runner":
+        """The runner for work that must stay in this process: downloads, and tasks that share its arrays."""
+        return self
 
     def run(
         self, title: str, tasks: Sequence[Task], mode: Mode = "threads", memory: float = 0
@@ -104,7 +120,7 @@ class Runner:
         import scipy.linalg  # noqa: F401  (its BLAS must be loaded for a thread limit to reach it)
 
         calls = {n: joblib.delayed(attempt)(title, n, task, self.cache, mode) for n, task in tasks.items()}
-        workers = max(1, min(self.cpus, len(tasks), int(available_memory() / (memory + 1))))
+        workers = max(1, min(self.cpus, len(tasks), int(self.memory / (memory + 1))))
         threads = min([self.cpus, *(pool["num_threads"] for pool in threadpool_info())])
         with threadpool_limits(threads if mode == "serial" else 1):
             if mode == "processes" and workers > 1:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from actdecode.data import Array, Arrays, InputError
+from actdecode.data import Array, Arrays
+from actdecode.store.devices import pick_device
 from actdecode.store.runner import Runner
 from actdecode.video.frames import View
 
@@ -45,17 +46,10 @@ def to_numpy(tensors: Mapping[str, Tensor]) -> Arrays:
     return {name: tensor.detach().float().cpu().numpy().copy() for name, tensor in tensors.items()}
 
 
-def pick_device(name: str) -> torch.device:
-    """Return the device that ``auto``, ``cpu`` or ``cuda`` means on this machine."""
-    if name.startswith("cuda") and not torch.cuda.is_available():
-        raise InputError(f"The device is {name!r}, but torch finds no GPU. Use the device 'cpu' or 'auto'.")
-    return torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
-
-
 def prepare(probe: Probe, view: View, engine: str, machine: Runner) -> Callable[[Array], Arrays]:
     """Return a function from what `read_view` gives to the probe's layers, which threads may call at once."""
     device, shape = pick_device(machine.device), (1, view.frames, view.size, view.size, 3)
-    if engine == "auto" and device.type == "cpu" and importlib.util.find_spec("openvino"):
+    if engine == "auto" and device == "cpu" and importlib.util.find_spec("openvino"):
         from actdecode.video.vino import compile_probe
 
         run = compile_probe(probe.eval(), shape, machine.cpus)
@@ -69,7 +63,7 @@ def prepare(probe: Probe, view: View, engine: str, machine: Runner) -> Callable[
     return encode
 
 
-def _in_torch(probe: Probe, device: torch.device) -> Callable[[Array], Sequence[Array]]:
+def _in_torch(probe: Probe, device: str) -> Callable[[Array], Sequence[Array]]:
     probe.to(device)
     lock = threading.Lock()
 

@@ -46,7 +46,7 @@ def outline(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Feat
 def _outline(settings: "Backbone", network: str, clips: Sequence[Clip], runner: Runner) -> Features:
     # The description names files, whereas the features depend on their content alone.
     key = digest(network, settings.backbone, str(settings.weights))
-    (card,) = runner.run("Loading the backbone", [Task(key, partial(_card, settings))], "serial")
+    (card,) = runner.here.run("Loading the backbone", [Task(key, partial(_card, settings))], "serial")
     description, known, usual = json.loads(str(card["header"]))
     layers = dict.fromkeys(choose_layers(settings, known) or usual or known, np.zeros((len(clips), 1)))
     readout = Readout.from_arrays(arrays) if (arrays := unnest("readout", card)) else None
@@ -57,11 +57,10 @@ def _outline(settings: "Backbone", network: str, clips: Sequence[Clip], runner: 
 def _layers(
     settings: "Backbone", keys: list[str], clips: Sequence[Clip], names: list[str], runner: Runner
 ) -> Arrays:
-    machine = Runner(runner.cache, runner.workers, runner.device)
     rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}
     pending = [(key, clip) for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows]
     chunks = [dict(pending[start : start + CHUNK]) for start in range(0, len(pending), CHUNK)]
-    tasks = [Task(None, partial(_encode, settings, machine, chunk, names)) for chunk in chunks]
+    tasks = [Task(None, partial(_encode, settings, runner.here, chunk, names)) for chunk in chunks]
     results = runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial")
     for chunk, result in zip(chunks, results, strict=True):
         rows |= {key: unnest(key, result) for key in chunk}

@@ -15,9 +15,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from actdecode.data import Array, Arrays, InputError, Readout, listing
+from actdecode.store.devices import pick_device
 from actdecode.store.runner import Runner
 from actdecode.video.encoder import Encoder
-from actdecode.video.engine import pick_device, pool_cells, to_numpy
+from actdecode.video.engine import pool_cells, to_numpy
 from actdecode.video.frames import View
 
 if TYPE_CHECKING:

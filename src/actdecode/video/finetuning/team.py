@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
+from actdecode.store.devices import pick_device
 from actdecode.store.progress import console, progress
 from actdecode.store.runner import Runner
-from actdecode.video.engine import pick_device
 from actdecode.video.threads import Item, Result, ahead
 
 PATIENCE = timedelta(hours=2)
@@ -77,7 +77,7 @@ class Team:
 @contextmanager
 def join(runner: Runner) -> Iterator[Team]:
     """Join the other processes, if torchrun started any. Each takes one GPU, or a share of the CPUs."""
-    device = pick_device(runner.device)
+    device = torch.device(pick_device(runner.device))
     if not distributed.is_available() or not distributed.is_torchelastic_launched():
         yield Team(0, 1, device, runner.cpus)
         return
