@@ -76,6 +76,7 @@ def make_results(
     record = Record(
         settings=plain(tables | {"comparisons": {}, "decoders": plain(recipes)} | settings),
         backbones=dict.fromkeys(decoders, backbone) if backbone else {},
+        naming={name: "head" for name, recipe in recipes.items() if recipe.regresses},
         regions={roi: "Brodmann 17" for _, _, roi in names if roi != "all" and not roi.endswith("-matched")},
         data={"subjects": len(subjects), "samples": len(subjects) * len(actions), "calibration_stimuli": 0}
         | dict.fromkeys(("stimuli", "actions"), len(actions)),

@@ -104,5 +104,7 @@ def test_the_papers_recipe_is_described_with_its_departure_and_every_citation(ma
     assert dict(describe_methods(results))["Decoder “full”"].startswith("As “mlp”")
     assert text.count("perceptron") == text.count("Beta(0.2, 0.2)") == 1
     assert len(cited_in(text)) == len(set(re.findall(r"([\w.]+ (?:19|20)\d\d)\b", text))) < len(REFERENCES)
-    tuned = methods(made_up(backbone="x3d-m (a.safetensors, fine-tuned on 8 classes, non-local)", **study))
+    results = made_up(backbone="x3d-m (a.safetensors, fine-tuned on 8 classes, non-local)", **study)
+    results.record.naming = dict.fromkeys(decoders, "readout")
+    tuned = methods(results)
     assert "training-free" not in tuned and "Wang et al. 2018" in tuned

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actdecode.data import InputError
-from actdecode.store.tables import numbers, plain_name, read_table, whole_numbers, write_table
+from actdecode.data.names import plain_name
+from actdecode.store.tables import numbers, read_table, whole_numbers, write_table
 
 CLEAN = 'name,onset\ncafé walk,0.5\n"sit, down",-12.25\n007,3\n'
 

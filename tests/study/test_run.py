@@ -46,6 +46,13 @@ def test_the_settings_as_run_run_again(folder, cli):
     assert scores("again").equals(scores())
 
 
+def test_the_record_says_what_named_predicted_features(folder):
+    ways = {"readout": "", "head": "head = 12", "nearest": 'layers = "early"'}
+    tables = [f'[decoders.{name}]\nmodel = "knn"\ntarget = "features"\n{line}' for name, line in ways.items()]
+    append(folder / "study.toml", "\n".join(['[features]\nbackbone = "features.h5"', *tables]))
+    assert run_study("study.toml").record.naming == {name: name for name in ways}
+
+
 def test_check_prints_the_join_the_folds_and_chance(folder, cli):
     printed = cli("check", "study.toml")
     assert all(

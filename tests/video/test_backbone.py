@@ -77,6 +77,8 @@ def test_features_are_cached_by_content(movies, runner, reads, tmp_path):
 
 def test_tasks_survive_pickling_and_need_no_cache(movies):
     class Elsewhere(Runner):
+        here = Runner()
+
         def run(self, title, tasks, mode="threads", memory=0):
             return super().run(title, pickle.loads(pickle.dumps(tasks)), mode, memory)
 

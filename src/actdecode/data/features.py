@@ -10,6 +10,7 @@ import pandas as pd
 
 from actdecode.data.arrays import Array, Arrays, nest, unnest
 from actdecode.data.errors import InputError, listing, suggest
+from actdecode.data.names import plain_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,8 @@ class Readout:
 
     def rows(self, names: Sequence[str] | Array) -> Array:
         """Return the output that has each name, letter case and underscores aside, or -1."""
-        rows = {_plain(name): row for row, name in enumerate(self.classes)}
-        return np.array([rows.get(_plain(name), -1) for name in names], int)
+        rows = {plain_words(name): row for row, name in enumerate(self.classes)}
+        return np.array([rows.get(plain_words(name), -1) for name in names], int)
 
     def extended(self, other: "Readout") -> Self:
         """Add another readout's classes, in place of any that have the same names or the same weights."""
@@ -134,7 +135,3 @@ class Features:
         readout = unnest("readout", arrays)
         layers = {name: arrays[f"layers/{name}"] for name in names}
         return cls(tuple(stimuli), layers, Readout.from_arrays(readout) if readout else None, backbone)
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())

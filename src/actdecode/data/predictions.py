@@ -23,6 +23,12 @@ MEASURES = (
 )
 
 
+WHOLE = "all"
+"""The region that is all voxels."""
+CEILING, RANDOM, MATCHED = "ceiling", "-random", "-matched"
+"""The controls' names: a decoder, the ending of a decoder, and the ending of a region."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
     """One decoder's answers under one protocol, in one region.
@@ -51,7 +57,7 @@ class Predictions:
     scaling: str
     details: dict[str, float]
     decoder: str = "default"
-    roi: str = "all"
+    roi: str = WHOLE
 
     def __repr__(self) -> str:
         mean = self.scores().mean(numeric_only=True)

@@ -21,7 +21,7 @@ from actdecode.decode.select import Reliable
 from actdecode.decode.templates import Templates
 from actdecode.decode.training import Training
 from actdecode.store.digest import seeded
-from actdecode.store.settings import OneOrMore, Settings
+from actdecode.store.settings import Settings, Several
 
 
 class Decoder(Settings):
@@ -39,7 +39,7 @@ class Decoder(Settings):
     where they do not. `shared` pools subjects by their responses to the same videos, ignoring anatomy."""
     target: Literal["actions", "features"] = "actions"
     """What `ridge`, `knn` and `mlp` predict: the action itself, or video features for the readout to name."""
-    layers: Annotated[tuple[str, ...], OneOrMore] = ()
+    layers: Several[str] = ()
     """The layers of features to use. By default, all for `templates`, and the last for the others."""
     readout: Literal["network", "none"] = "network"
     """`none` ignores the network's classifier or text side. Predicted features are then named by the nearest
@@ -104,6 +104,14 @@ class Decoder(Settings):
         if self.regresses:
             return replace(features, readout=readout if readout and readout.layer == names[-1] else None)
         return replace(features, layers={name: features.layers[name] for name in names}, readout=readout)
+
+    def naming(self, features: Features) -> Literal["nearest", "readout", "head"]:
+        """Say what names predicted features: the nearest action, a readout, or one behind the narrow head."""
+        readout = (self.usable(features) or features).readout
+        if readout is None:
+            return "nearest"
+        narrowed = self.target_layers(features) == [readout.layer] and 0 < self.head < readout.weight.shape[1]
+        return "head" if narrowed else "readout"
 
     def fit(
         self, responses: Responses, features: Features | None = None, *, seed: int = 0, device: str = "auto"

@@ -141,15 +141,10 @@ class Regression:
 
 def _head(decoder: "Decoder", features: Features, actions: list[str]) -> Array | None:
     """Return the basis to narrow the target through, if it is the readout's layer and wider than asked."""
-    readout = features.readout
-    if not (decoder.head and readout and decoder.target_layers(features) == [readout.layer]):
+    if features.readout is None or decoder.naming(features) != "head":
         return None
-    known = np.array(actions)[readout.rows(actions) >= 0].tolist()
-    return (
-        narrow_basis(readout, known, decoder.head)
-        if known and decoder.head < readout.weight.shape[1]
-        else None
-    )
+    known = np.array(actions)[features.readout.rows(actions) >= 0].tolist()
+    return narrow_basis(features.readout, known, decoder.head) if known else None
 
 
 def _side_by_side(features: Features, layers: Array, basis: Array | None) -> Array:

@@ -1,6 +1,5 @@
 """Keeping the voxels whose responses replicate between two halves of the data (Tarhan & Konkle 2019)."""
 
-import re
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from actdecode.data import Array, InputError, Responses
+from actdecode.data.names import natural
 from actdecode.store.settings import Settings
 
 Kind = Literal["auto", "within-set", "cross-set", "both"]
@@ -136,7 +136,7 @@ def _paired(split: Split) -> Split:
 
 def _rank(names: pd.Series, groups: list[pd.Series]) -> pd.Series:
     """Count each group's distinct names from 0, in natural order: ``run-2`` comes before ``run-10``."""
-    padded = {name: re.sub(r"\d+", lambda n: n[0].zfill(20), name.casefold()) for name in names.unique()}
+    padded = {name: natural(name.casefold()) for name in names.unique()}
     codes = pd.Series(pd.factorize(names.map(padded), sort=True)[0])
     return codes.groupby(groups).rank(method="dense").astype(int) - 1
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from actdecode.data import Features, InputError, Predictions, Readout, Responses
-from actdecode.data.predictions import credit
+from actdecode.data.predictions import CEILING, credit
 from actdecode.decode.evidence import Evidence
 from actdecode.evaluation.answers import score, shuffle_test
 from actdecode.evaluation.loop import Experiment
@@ -29,7 +29,7 @@ def ceiling(experiment: Experiment) -> Predictions:
         scores |= shuffle_test(logs, truth, video, video * 0, seeded("ceiling"))
         scores |= {f"top{k}_strict": credit(logs, truth, k) for k in (1, 5)}
         answers.append(scores | dict.fromkeys(("batch", "voxels", "components"), np.zeros(1)))
-    return replace(experiment.gather(answers), decoder="ceiling", scaling="none")
+    return replace(experiment.gather(answers), decoder=CEILING, scaling="none")
 
 
 def random_features(features: Features, responses: Responses, seed: int = 0) -> Features:

@@ -11,6 +11,12 @@ from actdecode.data import Array, InputError, Space
 from actdecode.fmri.formats import HEMISPHERES, TEMPLATE_CODES, Image, open_image
 from actdecode.store.atomic import replacing
 
+OWN_SPACES = (
+    *("t1w", "t2w", "anat", "individual", "native", "fsnative", "session"),
+    *("func", "run", "boldref", "sbref", "scanner", "orig"),
+)
+"""The names of spaces that are not templates, from the most to the least useful."""
+
 
 def read_image(paths: Sequence[Path], mask: Space | None = None) -> tuple[Array, Space]:
     """Read one NIfTI, CIFTI or ``.npy`` file, or one GIFTI file per hemisphere.

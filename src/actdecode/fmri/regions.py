@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 from pydantic import StrictInt, model_validator
@@ -11,26 +11,26 @@ from pydantic import StrictInt, model_validator
 from actdecode.data import Array, InputError, Space
 from actdecode.fmri.atlas import Atlas, brodmann
 from actdecode.fmri.images import read_mask, resample_mask, template
-from actdecode.store.settings import Existing, OneOrMore, Settings
+from actdecode.store.settings import Existing, Settings, Several
 
 
 class Region(Settings):
     """A part of the brain to decode from: Brodmann areas, labels of an atlas, or a mask."""
 
-    brodmann: Annotated[tuple[StrictInt, ...], OneOrMore] = ()
+    brodmann: Several[StrictInt] = ()
     """A Brodmann area, or a list of them, in both hemispheres. The responses must be in Talairach or MNI
     space."""
     nearest_grey: bool = True
     """In Talairach space, give each voxel the area of the nearest grey matter. If false, an area is only the
     thin ribbon of the one brain that the atlas was drawn from."""
-    atlas: Annotated[tuple[Existing, ...], OneOrMore] = ()
+    atlas: Several[Existing] = ()
     """A labelled NIfTI or `.dlabel.nii` file, or one `.label.gii` file per hemisphere."""
-    labels: Annotated[tuple[StrictInt | str, ...], OneOrMore] = ()
+    labels: Several[StrictInt | str] = ()
     """The atlas's labels to take, by number or by name."""
     names: Existing | None = None
     """The names of the atlas's labels: a table with `index` and `name`, FSL's XML, or lines of a number and a
     name. By default, the atlas's own, or those of a `.tsv` file beside it."""
-    mask: Annotated[tuple[Existing, ...], OneOrMore] = ()
+    mask: Several[Existing] = ()
     """An image whose non-zero voxels are the region, or one GIFTI file per hemisphere."""
     space: str | None = None
     """The template that the atlas or mask is in. By default, what its header or its name says. With `""`, it

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from actdecode.data import InputError, Predictions, suggest
+from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
 from actdecode.evaluation.protocols import PROTOCOLS
 from actdecode.study.results import Results
-from actdecode.study.settings import WHOLE
-
-CEILING, RANDOM, MATCHED = "ceiling", "-random", "-matched"
 
 
 def is_control(found: Predictions) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from actdecode.data.predictions import CEILING, MATCHED, RANDOM
 from actdecode.evaluation.statistics import FEWEST_UNITS, RESAMPLES
 from actdecode.fmri.images import template
 from actdecode.report import choosing
@@ -102,11 +103,11 @@ def _evaluation(results: Results) -> Iterator[str]:
         brodmann = talairach and any(what.startswith("Brodmann") for what in regions.values())
         atlas = ", with Brodmann areas from the Talairach Daemon (Lancaster et al. 2000)" if brodmann else ""
         yield f"The regions were {in_words([f'{name} ({what})' for name, what in regions.items()])}{atlas}."
-    if any(roi.endswith(choosing.MATCHED) for roi in rois):
+    if any(roi.endswith(MATCHED) for roi in rois):
         yield "Size-matched controls used one random draw of as many voxels as the smallest region has."
-    if choosing.CEILING in ran:
+    if CEILING in ran:
         yield "The ceiling is the accuracy of the network's readout on the videos' true features."
-    if any(name.endswith(choosing.RANDOM) for name in ran):
+    if any(name.endswith(RANDOM) for name in ran):
         yield "Random-feature controls used a random code for each action, plus noise for each video."
     if "searchlight" in results.maps:
         yield (

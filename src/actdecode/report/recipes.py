@@ -18,7 +18,6 @@ SOURCES = {
     "motion energy": "Adelson & Bergen 1985",
     "non-local": "Wang et al. 2018",
 }
-X3D_UNITS = 2048
 
 
 def describe_decoders(results: Results) -> Iterator[tuple[str, str]]:
@@ -45,7 +44,7 @@ def _steps(results: Results, name: str, settings: Table) -> dict[str, str]:
         "model": _model(settings),
         "mixup": _mixup(settings.get("mixup")),
         "features": backbone and _features(settings, backbone, ran),
-        "readout": _readout(results, settings, backbone) if settings["target"] == "features" else "",
+        "readout": _readout(results.record.naming.get(name, ""), settings),
         "alignment": _alignment(results, settings) if any(p.protocol == "calibrated" for p in ran) else "",
     }
     return {step: text for step, text in steps.items() if text}
@@ -147,25 +146,16 @@ def _features(settings: Table, backbone: str, ran: list[Predictions]) -> str:
     )
 
 
-def _readout(results: Results, settings: Table, backbone: str) -> str:
-    nearest = "named by the action whose training videos had the most similar features"
-    if settings["readout"] == "none" or backbone.startswith("motion energy"):
-        return f"Predicted features were {nearest}."
-    network = settings.get("features") or results.record.settings.get("features") or {}
-    usual = backbone.startswith("x3d") and not settings["layers"] and not network.get("layers")
-    head = (
-        f"projected on an orthonormal basis of {settings['head']} dimensions (more, if there were more "
-        "actions) that holds the actions' classifier weights. This training-free head is a departure from "
-        "Zhang et al. 2025, who fine-tuned a narrow layer."
-    )
-    if not usual:  # the results do not say whether such a network has a classifier on the layer used
-        return (
-            f"Predicted features were named by the network's readout if it has one for them, and else {nearest}."
-            + f" A target that a readout reads, if wider, was first {head}" * bool(settings["head"])
-        )
-    text = "Predicted features were named by the network's classifier, after Zhang et al. 2025."
-    narrowed = "fine-tuned" not in backbone and 0 < settings["head"] < X3D_UNITS
-    return text + f" The target was first {head}" * narrowed
+def _readout(naming: str, settings: Table) -> str:
+    readout = "Predicted features were named by the network's readout, after Zhang et al. 2025."
+    return {
+        "nearest": "Predicted features were named by the action whose training videos had the most similar "
+        "features.",
+        "readout": readout,
+        "head": f"{readout} The target was first projected on an orthonormal basis of {settings['head']} "
+        "dimensions (more, if there were more actions) that holds the actions' classifier weights. This "
+        "training-free head is a departure from Zhang et al. 2025, who fine-tuned a narrow layer.",
+    }.get(naming, "")
 
 
 def _alignment(results: Results, settings: Table) -> str:

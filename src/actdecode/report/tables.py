@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Predictions
+from actdecode.data.predictions import RANDOM, WHOLE
 from actdecode.evaluation.statistics import BINS
-from actdecode.report.choosing import RANDOM, is_control, names_actions
+from actdecode.report.choosing import is_control, names_actions
 from actdecode.report.wording import p_value, percent, span
 from actdecode.study.results import Results
 from actdecode.study.tables import NAME
@@ -66,7 +67,7 @@ def score_rows(results: Results, experiments: Sequence[Predictions], corrected: 
         {
             "Protocol": rows["protocol"],
             "Decoder": rows["decoder"],
-            "Region": rows["roi"] if (rows["roi"] != "all").any() else "",
+            "Region": rows["roi"] if (rows["roi"] != WHOLE).any() else "",
             "Voxels": rows["voxels"].map(lambda voxels: f"{voxels:,.0f}" if voxels else ""),
             "Top-1": rows["top1"].map(percent),
             "95% interval": list(map(span, rows["low"], rows["high"])),

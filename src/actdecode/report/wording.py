@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from actdecode.data import Predictions
+from actdecode.data.predictions import WHOLE
 from actdecode.report.choosing import main_experiments, names_actions, summary_of
 from actdecode.study.results import Results
-from actdecode.study.settings import WHOLE
 
 ALPHA = 0.05
 DASH = "\N{EN DASH}"

@@ -1,7 +1,7 @@
 """The base of every component that is also a table of `study.toml`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
@@ -52,5 +52,8 @@ Location = Annotated[Path, BeforeValidator(_locate)]
 Existing = Annotated[Location, AfterValidator(_require)]
 """A `Location` that must exist."""
 
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-"""Lets a setting that is a list be written as a single value."""
+T = TypeVar("T")
+Several = Annotated[
+    tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
+"""A list, or one value that stands for a list of one."""

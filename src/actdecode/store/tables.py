@@ -164,16 +164,6 @@ def whole_numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
     return digits.fillna("-1").to_numpy().astype(int)
 
 
-def plain_name(name: str) -> str:
-    """Return what is left of a name whichever way a person or a spreadsheet spells it.
-
-    >>> plain_name("Sub-01"), plain_name("007"), plain_name("7.0"), plain_name("clip  1.05")
-    ('sub-1', '7', '7', 'clip 1.05')
-    """
-    name = re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
-    return re.sub(r"(?<![\d.,])0+(?=\d)", "", name)
-
-
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Write a TSV, or a CSV if so named. Text that a spreadsheet would run gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"]).columns

@@ -156,6 +156,11 @@ def keep_record(
     return Record(
         settings=settings | {"decoders": decoders},
         backbones={a.name: features[a.backbone].backbone for a in plan.analyses if a.backbone},
+        naming={
+            a.name: plan.study.decoders[a.name].naming(features[a.backbone])
+            for a in plan.analyses
+            if a.backbone and plan.study.decoders[a.name].regresses
+        },
         regions={name: str(region) for name, region in plan.study.regions.items()},
         data={
             "subjects": len(responses.subjects),

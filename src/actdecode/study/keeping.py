@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from actdecode.data import InputError, Readout, suggest
+from actdecode.data.predictions import WHOLE
 from actdecode.decode import Fitted
 from actdecode.store.compute import Compute
 from actdecode.store.typed import validate
 from actdecode.study.features import load_features
 from actdecode.study.plan import Plan
 from actdecode.study.regions import region_responses
-from actdecode.study.settings import WHOLE, Study
+from actdecode.study.settings import Study
 from actdecode.video import Backbone
 
 

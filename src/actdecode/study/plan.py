@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Features, InputError, Responses, suggest
+from actdecode.data.predictions import WHOLE
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.protocols import Protocol, make_folds
 from actdecode.store.runner import Runner
 from actdecode.study.features import check_features, load_features
 from actdecode.study.loading import load_study
-from actdecode.study.settings import WHOLE, Study
+from actdecode.study.settings import Study
 from actdecode.study.stimuli import StimulusTable
 from actdecode.video import Backbone
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, Responses, listing
+from actdecode.data.names import plain_name
 from actdecode.decode import Fitted
 from actdecode.decode.fitted import Videos
 from actdecode.fmri import read_image, read_mask
 from actdecode.fmri.betas.table import Unlabelled
 from actdecode.fmri.formats import pair_hemispheres
 from actdecode.store.compute import Compute
-from actdecode.store.tables import plain_name
 from actdecode.study.keeping import describe
 from actdecode.video import Directory
 

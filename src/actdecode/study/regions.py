@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from actdecode.data import Array, Responses, Space
+from actdecode.data.predictions import WHOLE
 from actdecode.store.digest import seeded
-from actdecode.study.settings import WHOLE, Study
+from actdecode.study.settings import Study
 
 
 def region_responses(study: Study, responses: Responses, region: str, matched: bool = False) -> Responses:

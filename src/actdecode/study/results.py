@@ -42,6 +42,8 @@ class Record(BaseModel):
     """The study with every default written out, and with only the decoders that ran."""
     backbones: dict[str, str]
     """What made the features of each decoder that had any."""
+    naming: dict[str, str] = {}
+    """The `Decoder.naming` of each decoder that predicts features."""
     regions: dict[str, str]
     """What each region is."""
     data: dict[str, int]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from actdecode.data import Array, Features, InputError, Predictions, Responses
 from actdecode.data.arrays import to_table, unnest
+from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
 from actdecode.evaluation.controls import ceiling, random_features
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.permutation import null_scores, usual_permutations
@@ -15,7 +16,7 @@ from actdecode.study.features import load_features
 from actdecode.study.plan import Analysis, Plan
 from actdecode.study.regions import region_responses
 from actdecode.study.results import Name, Results
-from actdecode.study.settings import WHOLE, Study
+from actdecode.study.settings import Study
 from actdecode.video import Backbone
 
 
@@ -41,7 +42,7 @@ def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Result
             except InputError as error:  # the other experiments still run, and their work is kept
                 failures.append(InputError(f"{title}: {error}"))
             if "ceiling" in analysis.controls and name[0] == analysis.name and _has_ceiling(experiment):
-                predictions.setdefault(("ceiling", experiment.protocol, WHOLE), ceiling(experiment))
+                predictions.setdefault((CEILING, experiment.protocol, WHOLE), ceiling(experiment))
     if failures:
         raise failures[0]
 
@@ -66,11 +67,11 @@ def _experiments(
     true = features[analysis.backbone] if analysis.backbone else None
     variants = {analysis.name: true}
     if true and "random-features" in analysis.controls:
-        variants[f"{analysis.name}-random"] = random_features(true, responses, plan.study.evaluation.seed)
+        variants[analysis.name + RANDOM] = random_features(true, responses, plan.study.evaluation.seed)
     matching = "size-matched" in analysis.controls and analysis.regions != (WHOLE,)
     for matched, region in product((False, True) if matching else (False,), analysis.regions):
         inside = region_responses(plan.study, responses, region, matched)
-        roi = f"{region}-matched" if matched else region
+        roi = region + MATCHED if matched else region
         for (decoder, given), protocol in product(variants.items(), analysis.protocols):
             if decoder == analysis.name or roi == WHOLE:
                 yield (decoder, protocol, roi), plan.experiment(analysis.name, protocol, inside, given)

@@ -6,15 +6,13 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from actdecode.data import suggest
+from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
 from actdecode.decode import Decoder
 from actdecode.evaluation.protocols import Folds, Protocol
 from actdecode.fmri import Region, Source
 from actdecode.store.compute import Compute
-from actdecode.store.settings import Existing, OneOrMore, Settings
+from actdecode.store.settings import Existing, Settings, Several
 from actdecode.video import Backbone
-
-WHOLE = "all"
-"""The region that is all voxels."""
 
 
 def _words(value: object) -> object:
@@ -25,7 +23,7 @@ def _words(value: object) -> object:
     return list(dict.fromkeys(re.sub(r"[\s_]+", "-", word.strip().lower()) for word in words if word.strip()))
 
 
-Names = Annotated[tuple[str, ...], OneOrMore]
+Names = Several[str]
 Protocols = Annotated[tuple[Protocol, ...], BeforeValidator(_words), Field(min_length=1)]
 Permutations = Annotated[int, Field(ge=0, le=100_000)]
 Controls = Annotated[
@@ -119,7 +117,7 @@ class Study(Settings):
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
         for name in [*self.regions, *self.decoders]:
-            if name in (WHOLE, "ceiling", "") or name.endswith(("-matched", "-random")):
+            if name in (WHOLE, CEILING, "") or name.endswith((MATCHED, RANDOM)):
                 raise ValueError(
                     f"the name {name!r} is kept for a control, or for all voxels. Choose another"
                 )

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, Responses, listing, suggest
+from actdecode.data.names import plain_name, plain_words
 from actdecode.fmri.betas.labels import require_names
 from actdecode.store.settings import resolve
-from actdecode.store.tables import BLANKS, MISSING, blanked, numbers, plain_name, read_table
+from actdecode.store.tables import BLANKS, MISSING, blanked, numbers, read_table
 from actdecode.video import Clip, Directory
 
 COLUMNS = ["stimulus", "action", "file", "set", "role", "kinetics", "start", "end"]
@@ -151,4 +152,4 @@ class StimulusTable:
 
 
 def _plain_action(name: str) -> str:
-    return plain_name(name.replace("_", " ").removesuffix("."))
+    return plain_name(plain_words(name))

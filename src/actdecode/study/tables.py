@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Predictions
-from actdecode.data.predictions import MEASURES
+from actdecode.data.predictions import CEILING, MATCHED, MEASURES
 from actdecode.evaluation.permutation import PermutationTest
 from actdecode.evaluation.statistics import calibration_error, compare, holm, interval, max_statistic, p_bound
 
@@ -42,7 +42,7 @@ def summary_table(predictions: Sequence[Predictions], nulls: Mapping[Name, Array
         rows.append(row | {"scaling": found.scaling, "components": np.nan} | found.details)
     table = pd.DataFrame(rows).assign(p_corrected=np.nan)
     for (decoder, protocol, _), family in table.groupby(
-        ["decoder", "protocol", table["roi"].str.endswith("-matched")]
+        ["decoder", "protocol", table["roi"].str.endswith(MATCHED)]
     ):
         if family["permutations"].min() == family["permutations"].max() > 0:
             relabelled = {roi: nulls[decoder, protocol, roi] for roi in family["roi"]}
@@ -55,7 +55,7 @@ def summary_table(predictions: Sequence[Predictions], nulls: Mapping[Name, Array
 
 def comparison_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     """Return ``first`` minus ``second`` in top-1, with Holm's correction within each protocol and region."""
-    named = [p for p in predictions if p.decoder != "ceiling" and p.outcomes["top1"].notna().all()]
+    named = [p for p in predictions if p.decoder != CEILING and p.outcomes["top1"].notna().all()]
     rows = []
     for first, second in combinations(named, 2):
         if first.name[1:] == second.name[1:]:

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from actdecode.data import Features, InputError, Readout, listing, suggest
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner, Task
-from actdecode.store.settings import Existing, OneOrMore, Settings, Typed, locate
+from actdecode.store.settings import Existing, Settings, Several, Typed, locate
 from actdecode.video import custom, files, hub, motion, published
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Family, choose_layers
@@ -34,7 +34,7 @@ class Backbone(Settings):
     """An official checkpoint, the output of `finetune`, or a state dict as `.npz` or `.safetensors`. By
     default the official checkpoint is downloaded."""
 
-    layers: Annotated[tuple[str, ...], OneOrMore] = ()
+    layers: Several[str] = ()
     """The layers to keep. By default, several spread over the network's depth."""
 
     frames: int | None = Field(default=None, ge=1, le=256)

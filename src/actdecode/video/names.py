@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from actdecode.store.tables import plain_name
+from actdecode.data.names import plain_name
 from actdecode.video.clips import PICTURES, VIDEOS
 
 

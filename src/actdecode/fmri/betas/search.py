@@ -3,12 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
 from actdecode.data import InputError, listing
+from actdecode.data.names import natural
 
 DEPTH = 6
 SUBJECT = re.compile(r"(?<![a-z])(sub-[a-z0-9]+|sub(?:j|ject)?[-_]?\d+[a-z]?(?![a-z]))", re.IGNORECASE)
@@ -29,12 +30,7 @@ class Found(NamedTuple):
 
 def expand(pattern: Path) -> list[Path]:
     """Return what a path with wildcards names, with numbers in their natural order."""
-    return [pattern] if pattern.exists() else natural(map(Path, glob.glob(str(pattern))))  # noqa: PTH207
-
-
-def natural(paths: Iterable[Path]) -> list[Path]:
-    """Sort paths so that ``run-2`` comes before ``run-10``."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    return [pattern] if pattern.exists() else sorted(map(Path, glob.glob(str(pattern))), key=natural)  # noqa: PTH207
 
 
 def files_under(root: Path, names: Sequence[str]) -> list[Path]:
@@ -47,7 +43,7 @@ def files_under(root: Path, names: Sequence[str]) -> list[Path]:
             yield from (Path(folder, name) for name in files if not name.startswith("."))
 
     files = (f for path in expand(root) for f in (walk(path, len(path.parts)) if path.is_dir() else [path]))
-    return natural(file for file in files if any(fnmatch(file.name.lower(), name) for name in names))
+    return sorted((f for f in files if any(fnmatch(f.name.lower(), name) for name in names)), key=natural)
 
 
 def whose(paths: Sequence[Path]) -> list[Found]:

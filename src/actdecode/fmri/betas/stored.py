@@ -4,23 +4,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Responses, Space, listing
+from actdecode.data.names import plain_name
 from actdecode.fmri.betas.gather import Part, gather, planned_spaces
 from actdecode.fmri.betas.regrid import regrid
 from actdecode.fmri.formats import Image
-from actdecode.fmri.images import difference, masked, read_mask, resample_mask, same_grid, template
+from actdecode.fmri.images import (
+    OWN_SPACES,
+    difference,
+    masked,
+    read_mask,
+    resample_mask,
+    same_grid,
+    template,
+)
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner
-from actdecode.store.settings import Location, OneOrMore, Settings
-from actdecode.store.tables import plain_name
+from actdecode.store.settings import Location, Settings, Several
 
 VERSION = 1
-OWN_SPACES = ("native", "t1w", "anat", "func", "fsnative")
 LABELS = ["subject", "stimulus", "action", "run"]
 
 
@@ -44,7 +51,7 @@ class Catalogue:
 class Stored(Settings):
     """Betas that are already on disk. Each kind lists its files; the rest is the same for all."""
 
-    mask: Annotated[tuple[Location, ...], OneOrMore] = ()
+    mask: Several[Location] = ()
     """The voxels to keep: one image, or one GIFTI file per hemisphere. `{subject}` in its name stands for
     each subject. For arrays, it also says where the columns lie. Without it, background is dropped."""
     space: str = ""
@@ -52,7 +59,7 @@ class Stored(Settings):
     subject is in their own. By default, what the files' headers say."""
     resample: bool = False
     """Put volumes and masks that lie on other grids onto the first file's grid. Nothing is warped."""
-    ignore: Annotated[tuple[str, ...], OneOrMore] = ()
+    ignore: Several[str] = ()
     """Conditions to leave out, such as fixation or button presses."""
 
     def catalogue(self) -> Catalogue:

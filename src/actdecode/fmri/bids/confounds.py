@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from actdecode.data import Array, InputError, suggest
-from actdecode.fmri.bids.events import fold
+from actdecode.data.names import plain_words
 from actdecode.store.digest import digest
 from actdecode.store.tables import numbers, read_table
 
@@ -35,7 +35,7 @@ def _read(path: Path, content: str, volumes: int, patterns: tuple[str, ...] | No
     """A study is planned and then read, and these tables have hundreds of columns: parse each once."""
     table = read_table(path, [])
     columns = table.columns.tolist()
-    found = {pattern: matching(columns, fold(pattern)) for pattern in patterns or DEFAULT}
+    found = {pattern: matching(columns, plain_words(pattern)) for pattern in patterns or DEFAULT}
     # Only some runs have outliers.
     absent = [pattern for pattern in found if not found[pattern] and "outlier" not in pattern]
     if absent and patterns:

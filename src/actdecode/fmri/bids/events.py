@@ -1,7 +1,6 @@
 """An events table, turned into the conditions of a run."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError
-from actdecode.fmri.bids.layout import natural
+from actdecode.data.names import natural, plain_words
 from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.glm import Events
 from actdecode.store.tables import numbers, read_table
@@ -46,7 +45,7 @@ class Conditions:
 def read_events(path: Path, settings: BidsSettings) -> pd.DataFrame:
     """Return ``onset``, ``duration``, ``stimulus``, ``action`` and ``kind`` (trial type) by line."""
     names = {"stimulus": settings.stimulus_column, "action": settings.action_column, "kind": "trial_type"}
-    columns = {role: fold(name) for role, name in names.items()}
+    columns = {role: plain_words(name) for role, name in names.items()}
     named = [column for column in columns.values() if column not in ("stim_file", "trial_type")]
     table = read_table(path, ["onset", "duration", *named], list(columns.values()))
     if table.empty:
@@ -79,8 +78,10 @@ def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSett
         return rows
 
     def among(types: tuple[str, ...]) -> Array:
-        folded = set(map(fold, types))
-        return np.array([bool({fold(a), fold(k)} & folded) for a, k in zip(action, kind, strict=True)])
+        folded = set(map(plain_words, types))
+        return np.array(
+            [bool({plain_words(a), plain_words(k)} & folded) for a, k in zip(action, kind, strict=True)]
+        )
 
     types = np.where(kind == "", action, kind)
     used = ~find(among(settings.baseline), "Events of the types {} are taken as baseline.", types)
@@ -132,15 +133,6 @@ def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSett
         set(zip(stimulus[rows].tolist(), action[rows].tolist(), strict=True)),
         findings,
     )
-
-
-def fold(name: str) -> str:
-    """Return a name without the differences that typing brings.
-
-    >>> fold("Button press") == fold("button_press")
-    True
-    """
-    return "_".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
 
 
 def _label(cell: str) -> str:

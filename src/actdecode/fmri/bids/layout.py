@@ -160,14 +160,6 @@ def plain(key: str, value: object) -> str:
     return str(int(text)) if key in ("run", "echo", "res") and text.isdecimal() else text
 
 
-def natural(*texts: str) -> list[tuple[list[str | int], str]]:
-    """Return a key that sorts ``run-2`` before ``run-10``."""
-    splits = [re.split(r"(\d+)", text) for text in texts]
-    return [
-        ([int(part) if n % 2 else part for n, part in enumerate(parts)], "".join(parts)) for parts in splits
-    ]
-
-
 def _func_folders(root: Path) -> list[Path]:
     return sorted([*root.glob("sub-*/func"), *root.glob("sub-*/ses-*/func")])
 

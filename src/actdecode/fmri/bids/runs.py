@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from actdecode.data import Array, InputError, Space, listing
+from actdecode.data.names import plain_words
 from actdecode.fmri.bids.confounds import Confounds, read_confounds
-from actdecode.fmri.bids.events import Conditions, Finding, conditions, fold, read_events
+from actdecode.fmri.bids.events import Conditions, Finding, conditions, read_events
 from actdecode.fmri.bids.headers import frame_times, read_header
 from actdecode.fmri.bids.layout import Layout, plain
 from actdecode.fmri.bids.masks import grey_file
-from actdecode.fmri.bids.scans import GRID, OWN_SPACES, Scan, choose, run_labels
+from actdecode.fmri.bids.scans import GRID, Scan, choose, is_own, run_labels
 from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.formats import open_image
 from actdecode.fmri.images import difference, read_mask, resample_mask, same_grid
@@ -120,8 +121,10 @@ def _respell(tables: list[pd.DataFrame]) -> list[Finding]:
     counts = Counter(action for table in tables for action in table["action"].tolist())
     usual: dict[str, str] = {}
     for action, _ in counts.most_common():
-        usual.setdefault(fold(action), action)
-    changes = {action: usual[fold(action)] for action in counts if usual[fold(action)] != action}
+        usual.setdefault(plain_words(action), action)
+    changes = {
+        action: usual[plain_words(action)] for action in counts if usual[plain_words(action)] != action
+    }
     for table in tables if changes else ():
         table["action"] = table["action"].replace(changes)
     return [
@@ -132,7 +135,7 @@ def _respell(tables: list[pd.DataFrame]) -> list[Finding]:
 def _space_name(scan: Scan, settings: BidsSettings) -> str:
     if not scan.space and settings.template:
         return settings.template
-    return f"{scan.subject}'s own space" if scan.space in OWN_SPACES else scan.space
+    return f"{scan.subject}'s own space" if is_own(scan.space) else scan.space
 
 
 def _confounds(layout: Layout, scan: Scan, volumes: int, settings: BidsSettings) -> Confounds | None:

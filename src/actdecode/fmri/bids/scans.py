@@ -6,24 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from actdecode.data import InputError, listing, suggest
-from actdecode.fmri.bids.layout import BOLD_FORMS, IDENTITY, File, Layout, natural
+from actdecode.data.names import natural
+from actdecode.fmri.bids.layout import BOLD_FORMS, IDENTITY, File, Layout
+from actdecode.fmri.images import OWN_SPACES
 
-OWN_SPACES = (
-    "T1w",
-    "T2w",
-    "anat",
-    "individual",
-    "fsnative",
-    "session",
-    "func",
-    "run",
-    "boldref",
-    "sbref",
-    "scanner",
-    "orig",
-    "",
-)
-"""Spaces that are not templates, from the most to the least useful."""
 GRID = ("space", "cohort", "res", "den")
 
 
@@ -91,7 +77,7 @@ def choose(layout: Layout, wanted: Mapping[str, Collection[str]]) -> tuple[list[
     versions = defaultdict(list)
     for file in forms[form]:
         versions[file.identity].append(file)
-    scans = [_one_version(versions[identity]) for identity in sorted(versions, key=lambda key: natural(*key))]
+    scans = [_one_version(versions[identity]) for identity in sorted(versions, key=natural)]
 
     notes = []
     if len(forms) > 1:
@@ -125,6 +111,11 @@ def tasks_with_events(layout: Layout, files: list[File]) -> list[str]:
     return [task for task, _ in tasks.most_common() if task not in ("rest", "resting", "restingstate")]
 
 
+def is_own(space: str) -> bool:
+    """Say whether a ``space-`` entity, or the lack of one, stands for a subject's own space."""
+    return not space or space.casefold() in OWN_SPACES
+
+
 def run_labels(scans: list[Scan]) -> list[str]:
     """Name each scan by its run number and by whatever else differs between the scans of a subject."""
     keys = [
@@ -146,10 +137,10 @@ def _values(file: File, keys: tuple[str, ...]) -> tuple[str, ...]:
 
 def _preference(form: tuple[str, ...]) -> tuple[object, ...]:
     """Templates come first, since they let subjects be pooled; then volumes, which have the most uses."""
-    space, kind, *grid = form
-    own = OWN_SPACES.index(space) if space in OWN_SPACES else -1
+    space, kind, *_ = form
+    own = (*OWN_SPACES, "").index(space.casefold()) if is_own(space) else -1
     kinds = ["nifti", "cifti", "gifti"]
-    return own, kinds.index(kind), space != "MNI152NLin2009cAsym", natural(space, *grid)
+    return own, kinds.index(kind), space != "MNI152NLin2009cAsym", natural(form)
 
 
 def _one_version(files: list[File]) -> Scan:

@@ -1,18 +1,13 @@
 """What a study can say about a BIDS folder and its GLM."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from actdecode.fmri.glm import Hrf, Scaling
-from actdecode.store.settings import Existing, Settings, resolve
+from actdecode.store.settings import Existing, Settings, Several, resolve
 
-T = TypeVar("T")
-Several = Annotated[
-    tuple[T, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-]
-"""A list, or one value that stands for a list of one."""
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text, which may be typed as a whole number."""
 

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from actdecode.data import InputError, Predictions, listing
+from actdecode.data.predictions import MATCHED, WHOLE
 from actdecode.report.choosing import (
-    MATCHED,
     by_region,
     is_control,
     leading,
@@ -21,7 +21,6 @@ from actdecode.report.choosing import (
 from actdecode.report.figures.style import BLUE, GREY, INK, PAGE, RED, as_percent, fitted, new_figure, styled
 from actdecode.report.wording import count, title_of
 from actdecode.study.results import Results
-from actdecode.study.settings import WHOLE
 
 MOST_REGIONS = 24
 LABEL_INCHES = 2.0

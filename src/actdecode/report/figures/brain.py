@@ -98,10 +98,10 @@ def _map(results: Results, name: str) -> Map:
 @cache
 def _outline(direction: str) -> Path:
     """Return nilearn's sketch of the MNI brain as one path, in mm. Its many strokes are slow to draw."""
-    from nilearn.plotting.glass_brain import plot_brain_schematics
+    from nilearn.plotting import plot_glass_brain
 
-    axes = Figure().subplots()
-    plot_brain_schematics(axes, direction)
+    sketch = plot_glass_brain(None, display_mode=direction, axes=Figure().subplots(), annotate=False)
+    axes = sketch.axes[direction].ax
     strokes = (patch.get_path().transformed(patch.get_transform() - axes.transData) for patch in axes.patches)
     return Path.make_compound_path(*strokes)
 

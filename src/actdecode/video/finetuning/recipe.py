@@ -1,11 +1,11 @@
 """The settings of a fine-tuning run, and its outcome."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from actdecode.store.settings import Existing, OneOrMore, Settings
+from actdecode.store.settings import Existing, Settings, Several
 from actdecode.video.backbone import Backbone
 
 
@@ -18,7 +18,7 @@ class Finetune(Settings):
     weights: Existing | None = None
     """The weights to start from. By default the official checkpoint is downloaded."""
 
-    classes: Annotated[tuple[str, ...], OneOrMore] = ()
+    classes: Several[str] = ()
     """The classes to train on. By default, all that there are."""
 
     units: int = Field(default=128, ge=2, le=8192)
