@@ -1,4 +1,4 @@
-from actdecode.cli import main
+from actdecode.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

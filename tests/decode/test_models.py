@@ -80,13 +80,15 @@ def test_whitening_in_sample_space_equals_the_inverse_over_voxels():
     direct /= np.trace(direct @ estimate.means.T) / len(direct)
     whitened, rows = estimate.whiten(2), normal(0, 3, 216)
     assert np.allclose(whitened.weights(), direct, atol=1e-5)
-    assert np.allclose(whitened.products(estimate.overlaps(rows)), rows @ direct.T, atol=1e-4)
+    assert np.allclose(whitened.products(rows), rows @ direct.T, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [PatchFilter, VoxelFilter])
 def test_a_filter_and_its_transpose_agree(kind):
     space = Simulation(shape=(8, 8, 8)).space
-    fitted, rows = kind.fit(normal(0, 30, 512), normal(1, 50, 512) / 7, 0.2, space), normal(2, 4, 512)
+    given, rows = (normal(0, 30, 512), normal(1, 50, 512) / 7), normal(2, 4, 512)
+    fitted, *filtered = kind.fit(*given, 0.2, space)
+    assert all(np.allclose(fitted(raw), done, atol=1e-4) for raw, done in zip(given, filtered, strict=True))
     weights = normal(3, 5, fitted(rows).shape[1])
     assert np.allclose(fitted(rows) @ weights.T, rows @ fitted.transposed(weights).T, atol=1e-3)
 

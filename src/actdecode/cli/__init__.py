@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that ``--help`` is quick."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,17 @@ app = App(
 )
 for position, function in enumerate(COMMANDS):
     app.command(function, sort_key=position)
+
+
+def program() -> None:
+    """Be the ``actdecode`` process."""
+    gc.set_threshold(
+        50_000
+    )  # searching the libraries' objects for cycles would be a fifth of a short command
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -9,6 +9,8 @@ from actdecode.data import Array
 
 SPREADS = np.log([0.02, 30])
 """The least and the most that logits may spread over the actions."""
+LEAST_LOGIT = -700
+"""Below this, a float's exponential is zero."""
 NOVEL_SHARPNESS = 0.6
 """The share of the sharpness that is left for new videos, where the training data cannot measure it."""
 
@@ -35,15 +37,13 @@ class Evidence:
     def log_probabilities(self, sharpness: float) -> Array:
         """Return (samples, actions). Actions are equally likely beforehand, however many ways they have."""
         logits = sharpness * self.scores.astype(float)
-        ways = np.bincount(self.action)
-        if len(ways) < len(self.action):
-            starts = np.cumsum(ways) - ways
-            best = np.maximum.reduceat(logits, starts, axis=1)
-            logits = best + np.log(
-                np.add.reduceat(np.exp(logits - best[:, self.action]), starts, axis=1) / ways
-            )
         logits -= logits.max(axis=1, keepdims=True)
-        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        ways, weights = np.bincount(self.action), np.exp(np.maximum(logits, LEAST_LOGIT))
+        if len(ways) < len(self.action):
+            cells = self.action + len(ways) * np.arange(len(logits))[:, None]
+            weights = np.bincount(cells.ravel(), weights.ravel()).reshape(-1, len(ways)) / ways
+            logits = np.log(weights)
+        return logits - np.log(weights.sum(axis=1, keepdims=True))
 
 
 def fit_sharpness(trials: list[tuple[Evidence, Array]]) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 Each takes the (units, voxels) mean responses, (samples, voxels) residuals around them scaled so that their
 sum of squares is the noise covariance, and the share of that noise which averaging left in the means.
+`fit` returns the filter, and what it makes of those means and residuals.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ HALF_GAIN = 0.5
 LEAST_SHARE = 0.1
 """A voxel that shows no signal is kept at this gain: it may measure noise that other voxels share."""
 FAINTEST = 1e-4
+ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,13 @@ class VoxelFilter:
     gain: Array
 
     @classmethod
-    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> Self:
+    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
         """Weigh each voxel by the share of its means' variance that is signal, against its noise."""
         power, noise = np.square(means).mean(axis=0), np.einsum("sv,sv->v", residuals, residuals)
         power, noise = _pooled(power, len(means)), _pooled(noise, len(residuals) * (1 - left))
         share = np.clip(1 - left * noise / np.maximum(power, FAINTEST), LEAST_SHARE, 1)
-        return cls(np.sqrt(share / (noise + (noise.mean() or 1))).astype(np.float32))
+        fitted = cls(np.sqrt(share / (noise + (noise.mean() or 1))).astype(np.float32))
+        return fitted, fitted(means), fitted(residuals)
 
     def __call__(self, rows: Array) -> Array:
         """Return (rows, outputs) for (rows, voxels)."""
@@ -60,32 +63,29 @@ class PatchFilter:
     voxels: int
 
     @classmethod
-    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> Self:
+    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
         """Find each patch's leading patterns, then order and weigh them by their ratio of signal to noise."""
-        columns = cover(space, PATCH_SIZE, PATCH_CORE)[0]
-        means = (means / np.float32(len(means) ** 0.5)).T.copy()
-        rank = min(PATCH_RANK, columns.shape[1], max(means.shape[1] - 1, 1))  # centring took one
-        start = np.random.default_rng(0).standard_normal((means.shape[1], rank), np.float32)
-        residuals = residuals.T.copy()
-        bases = np.empty((len(columns), rank, columns.shape[1]), np.float32)
-        signal, noise = np.empty((2, len(columns), rank, rank))
-        for number, patch in enumerate(columns):
-            local = means[patch]
-            basis = np.linalg.qr(local @ (local.T @ (local @ start)))[0].T  # one power step is near enough
-            between, within = basis @ local, basis @ residuals[patch]
-            bases[number], signal[number], noise[number] = basis, between @ between.T, within @ within.T
+        columns, units = cover(space, PATCH_SIZE, PATCH_CORE)[0], len(means)
+        rank = min(PATCH_RANK, columns.shape[1], max(units - 1, 1))  # centring took one
+        start = np.random.default_rng(0).standard_normal((units, rank), np.float32) / units**1.5
+        by_voxel = _by_voxel(means, residuals)
+        nearby = (by_voxel[patch, :units] for patch in columns)
+        sketches = [local @ (local.T @ (local @ start)) for local in nearby]  # one power step is near enough
+        bases = np.linalg.qr(np.array(sketches))[0].mT
+        outputs = _through(bases, columns, by_voxel)
+        signal, noise = (part @ part.mT for part in np.split(outputs, [units], axis=2))
         whiten = np.linalg.inv(np.linalg.cholesky(noise + PATCH_RIDGE * columns.shape[1] * np.eye(rank)))
-        ratio, axes = np.linalg.eigh(whiten @ (signal - left * noise) @ whiten.mT)
+        ratio, axes = np.linalg.eigh(whiten @ (signal / units - left * noise) @ whiten.mT)
         ratio = np.maximum(ratio, FAINTEST)
-        weights = np.sqrt(ratio / (ratio + HALF_GAIN))[..., None] * (axes.mT @ whiten)
-        return cls(columns, weights.astype(np.float32) @ bases, len(space))
+        turns = (np.sqrt(ratio / (ratio + HALF_GAIN))[..., None] * (axes.mT @ whiten)).astype(np.float32)
+        for turn, output in zip(turns, outputs, strict=True):
+            output[:] = turn @ output
+        filtered = outputs.reshape(-1, by_voxel.shape[1]).T
+        return cls(columns, turns @ bases, len(space)), filtered[:units], filtered[units:]
 
     def __call__(self, rows: Array) -> Array:
         """Return (rows, outputs) for (rows, voxels)."""
-        by_voxel = rows.T.copy()
-        return np.concatenate(
-            [w @ by_voxel[patch] for patch, w in zip(self.columns, self.weights, strict=True)]
-        ).T
+        return _through(self.weights, self.columns, _by_voxel(rows)).reshape(-1, len(rows)).T
 
     def transposed(self, rows: Array) -> Array:
         """Return the (rows, voxels) weights that act as some (rows, outputs) weights do after the filter."""
@@ -94,6 +94,23 @@ class PatchFilter:
         for patch, weights, output in zip(self.columns, self.weights, outputs, strict=True):
             by_voxel[patch] += weights.T @ output
         return by_voxel.T
+
+
+def _by_voxel(*parts: Array) -> Array:
+    """Stack (rows, voxels) arrays as one (voxels, rows). A few rows at a time stay in the CPU's cache."""
+    blocks = [
+        part[start : start + ROWS_AT_ONCE].T for part in parts for start in range(0, len(part), ROWS_AT_ONCE)
+    ]
+    stacked = np.empty((parts[0].shape[1], sum(map(len, parts))), np.float32)
+    return np.concatenate(blocks, axis=1, out=stacked)
+
+
+def _through(weights: Array, columns: Array, by_voxel: Array) -> Array:
+    """Return (patches, rank, rows): each patch's (rank, size) weights times its voxels."""
+    outputs = np.empty((*weights.shape[:2], by_voxel.shape[1]), np.float32)
+    for own, patch, output in zip(weights, columns, outputs, strict=True):
+        np.matmul(own, by_voxel[patch], out=output)
+    return outputs
 
 
 def _pooled(variances: Array, freedom: float) -> Array:

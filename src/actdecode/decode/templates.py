@@ -54,13 +54,11 @@ class _Fold:
     filter: PatchFilter | VoxelFilter
 
     @cached_property
-    def scaled(self) -> tuple[Array, Array]:
-        return self.estimate.overlaps(self.filter(self.training.rows(self.valid)))
+    def scaled(self) -> Array:
+        return self.filter(self.training.rows(self.valid))
 
-    def strict(self) -> tuple[Array, Array]:
-        return self.estimate.overlaps(
-            self.filter(self.training.group(self.training.responses.values[self.valid]))
-        )
+    def strict(self) -> Array:
+        return self.filter(self.training.group(self.training.responses.values[self.valid]))
 
     def trial(self, bank: Bank, products: Array) -> tuple[Evidence, Array]:
         actions = np.unique(bank.action)
@@ -134,8 +132,9 @@ def _sharpness(best: _Candidate, training: Training) -> Array:
     trials, novel = [], []
     for fold, templates in zip(best.folds, best.whitened, strict=True):
         bank = templates.bank(best.doubt)
-        trials.append(fold.trial(bank, templates.products(fold.strict())))
-        novel.append(fold.novel_trial(bank, templates.products(fold.scaled), readout))
+        strict, scaled = np.split(templates.products(np.r_[fold.strict(), fold.scaled]), 2)
+        trials.append(fold.trial(bank, strict))
+        novel.append(fold.novel_trial(bank, scaled, readout))
     enough = sum(len(truth) for _, truth in novel) * 4 >= sum(len(fold.valid) for fold in best.folds)
     share = fit_sharpness([t for t in novel if len(t[1])])[0] / best.sharpness if enough else NOVEL_SHARPNESS
     return np.outer([best.sharpness, fit_sharpness(trials)[0]], [1, share])

@@ -9,6 +9,8 @@ import numpy as np
 from actdecode.data import Array, Features, Responses
 from actdecode.decode.scale import Scaler
 
+BLOCK = 1 << 19
+"""The values that are scaled at a time."""
 INNER_FOLDS = 4
 ENOUGH_VALIDATION = 300
 """Inner folds stop once they have held out this many samples, which is plenty for a few settings."""
@@ -66,19 +68,30 @@ class Training:
                 break
         return codes
 
+    def blocks_of(self, which: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield places in `which` and their samples, each scaled as its subject, a cache's worth at a time."""
+        subjects, step = self.subject[which], max(1, BLOCK // self.responses.values.shape[1])
+        for subject in np.unique(subjects):
+            own, scaler = np.flatnonzero(subjects == subject), self.scalers[subject]
+            for places in np.split(own, range(step, len(own), step)):
+                rows = self.responses.values[which[places]]
+                rows -= scaler.mean
+                rows /= scaler.spread
+                yield places, rows
+
     def rows(self, which: Array) -> Array:
         """Return the samples at some positions, each scaled as its subject."""
         scaled = np.empty((len(which), self.responses.values.shape[1]), np.float32)
-        for own, rows in self._by_subject(which):
-            scaled[own] = rows
+        for places, rows in self.blocks_of(which):
+            scaled[places] = rows
         return scaled
 
     def means(self, which: Array, codes: Array) -> Array:
         """Return the (codes, voxels) means of the scaled samples at some positions, by their code."""
         counts = np.bincount(codes).astype(np.float32)
         total = np.zeros((len(counts), self.responses.values.shape[1]), np.float32)
-        for own, rows in self._by_subject(which):
-            for code, row in zip(codes[own], rows, strict=True):
+        for places, rows in self.blocks_of(which):
+            for code, row in zip(codes[places], rows, strict=True):
                 total[code] += row
         total /= counts[:, None]
         return total
@@ -99,12 +112,6 @@ class Training:
             held += valid.sum()
             if held >= ENOUGH_VALIDATION:
                 return
-
-    def _by_subject(self, which: Array) -> Iterator[tuple[Array, Array]]:
-        subjects = self.subject[which]
-        for subject in np.unique(subjects):
-            own = subjects == subject
-            yield own, self.scalers[subject](self.responses.values[which[own]])
 
 
 def some(positions: Array, most: int) -> Array:

@@ -55,35 +55,27 @@ class Estimate:
 
         means = training.means(which, unit)
         spare = some(np.flatnonzero(count[unit] > 1), min(MOST_RESIDUALS, MOST_VALUES // means.shape[1]))
-        residuals = training.rows(which[spare])
-        for residual, number in zip(residuals, unit[spare], strict=True):
-            residual -= means[number]
-        residuals /= np.float32(np.sqrt((1 - 1 / count[unit[spare]]).sum()) or 1)
         baselines = training.baselines(which)
-        residuals = np.r_[residuals, baselines * np.float32(BASELINE_WEIGHT / len(baselines) ** 0.5)]
-        return cls(
-            means,
-            residuals,
-            videos,
-            action[first],
-            count,
-            dict(zip(stimulus.tolist(), unit.tolist(), strict=True)),
-        )
+        residuals = np.empty((len(spare) + len(baselines), means.shape[1]), np.float32)
+        residuals[len(spare) :] = baselines * np.float32(BASELINE_WEIGHT / len(baselines) ** 0.5)
+        share = np.float32((1 - 1 / count[unit[spare]]).sum() or 1) ** -0.5
+        for places, rows in training.blocks_of(which[spare]):
+            rows -= means[unit[spare[places]]]
+            rows *= share
+            residuals[places] = rows
+        members = dict(zip(stimulus.tolist(), unit.tolist(), strict=True))
+        return cls(means, residuals, videos, action[first], count, members)
 
     def filtered(
         self, kind: type[PatchFilter | VoxelFilter], space: Space
     ) -> tuple[Self, PatchFilter | VoxelFilter]:
         """Fit a filter, and return it with what it makes of the estimate."""
-        fitted = kind.fit(self.means, self.residuals, float(np.mean(1 / self.count)), space)
-        return replace(self, means=fitted(self.means), residuals=fitted(self.residuals)), fitted
-
-    def overlaps(self, rows: Array) -> tuple[Array, Array]:
-        """Return some rows' inner products with the means and with the residuals."""
-        return rows @ self.means.T, rows @ self.residuals.T
+        fitted, means, residuals = kind.fit(self.means, self.residuals, float(np.mean(1 / self.count)), space)
+        return replace(self, means=means, residuals=residuals), fitted
 
     @cached_property
-    def _kernels(self) -> tuple[Array, tuple[Array, Array]]:
-        return self.residuals @ self.residuals.T, self.overlaps(self.means)
+    def _kernels(self) -> tuple[Array, Array, Array]:
+        return self.residuals @ self.residuals.T, self.means @ self.means.T, self.means @ self.residuals.T
 
     @cached_property
     def _floor(self) -> float:
@@ -98,7 +90,7 @@ class Estimate:
         """Take the noise covariance to be that of the residuals, plus `ridge` times their typical eigenvalue."""
         from scipy.linalg import cho_factor, cho_solve
 
-        kernel, (plain, overlap) = self._kernels
+        kernel, plain, overlap = self._kernels
         noise = np.zeros_like(overlap)
         if kernel.any():
             shrunk = kernel.copy()
@@ -131,9 +123,10 @@ class Whitened:
         """Return them as (units, outputs)."""
         return (self.estimate.means - self.noise @ self.estimate.residuals) / self.scale
 
-    def products(self, overlaps: tuple[Array, Array]) -> Array:
-        """Return ``rows @ weights().T`` from the rows' `Estimate.overlaps`, with no pass over the voxels."""
-        return (overlaps[0] - overlaps[1] @ self.noise.T) / self.scale
+    def products(self, rows: Array) -> Array:
+        """Return ``rows @ weights().T``, multiplied in whichever order is cheaper."""
+        taken = np.linalg.multi_dot([rows, self.estimate.residuals.T, self.noise.T])
+        return (rows @ self.estimate.means.T - taken) / self.scale
 
     def bank(self, doubt: float) -> Bank:
         """Return a bank, as yet without weights, in which the share `doubt` of a template's power is noise."""

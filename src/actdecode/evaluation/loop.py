@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
 from actdecode.decode import MLP, Decoder
@@ -18,7 +17,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import GB, require_memory
 from actdecode.store.runner import Mode, Runner, Task
 
-VERSION = 1
+VERSION = 2
 """Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
 
 SAMPLE_COLUMNS = ("pairwise", "identify", "videos", "top1_strict", "top5_strict", "shuffle_p")
@@ -98,12 +97,14 @@ class Experiment:
     def gather(self, answers: Sequence[Arrays]) -> Predictions:
         """Join the folds' answers."""
         actions = sorted({action for fold in self.folds for action in fold.actions})
-        tables, logs = [], []
-        for fold, arrays in zip(self.folds, answers, strict=True):
-            labels = self.job.responses.samples.iloc[fold.test][["subject", "stimulus", "action", "run"]]
-            tables.append(labels.assign(fold=fold.name, **{name: arrays[name] for name in SAMPLE_COLUMNS}))
-            logs.append(np.full((len(fold.test), len(actions)), np.nan, np.float32))
-            logs[-1][:, np.searchsorted(actions, fold.actions)] = arrays["logs"]
+        logs = [np.full((len(fold.test), len(actions)), np.nan, np.float32) for fold in self.folds]
+        for fold, arrays, full in zip(self.folds, answers, logs, strict=True):
+            full[:, np.searchsorted(actions, fold.actions)] = arrays["logs"]
+        tested = self.job.responses.samples.iloc[np.concatenate([fold.test for fold in self.folds])]
+        samples = tested[["subject", "stimulus", "action", "run"]].reset_index(drop=True)
+        samples["fold"] = [fold.name for fold in self.folds for _ in fold.test]
+        for name in SAMPLE_COLUMNS:
+            samples[name] = np.concatenate([arrays[name] for arrays in answers])
         used = {
             name: float(np.mean([a[name].mean() for a in answers]))
             for name in ("batch", "voxels", "components")
@@ -112,7 +113,6 @@ class Experiment:
             "subject" if used.pop("batch") else "none" if self.job.decoder.scaling == "none" else "strict"
         )
         details = {name: round(value, 1) for name, value in used.items() if value or name == "voxels"}
-        samples = pd.concat(tables, ignore_index=True)
         return Predictions(samples, tuple(actions), np.vstack(logs), self.protocol, scaling, details)
 
 

@@ -76,17 +76,23 @@ def make_folds(responses: Responses, protocol: Protocol, settings: Folds) -> lis
     else:
         splits = _across_subjects(responses, protocol, settings)
 
+    (videos, video), (names, code) = (np.unique(label, return_inverse=True) for label in (stimulus, action))
+    # What must not be both learnt from and tested: a video, or a video as one subject saw it.
+    seen = video if protocol == "new-video" else video + len(videos) * pd.factorize(subject)[0]
     folds = []
     for name, train, test, calibration in splits:
-        actions = np.unique(action[test] if protocol == "new-action" else action[train & scored])
-        test = test & scored & np.isin(action, actions)
-        if test.any() and len(actions) > 1:
-            _require_unseen(responses, protocol, test, train if protocol == "new-video" else calibration)
-            novel = np.isin(stimulus[test], stimulus[train]).mean() < 0.5
-            rows = [np.flatnonzero(mask) for mask in (train, test, calibration)]
-            folds.append(
-                Fold(name, rows[0], rows[1], rows[2], tuple(actions.tolist()), "new" if novel else "same")
+        candidates = np.unique(code[test if protocol == "new-action" else train & scored])
+        test = test & scored & np.isin(code, candidates)
+        if not test.any() or len(candidates) < 2:
+            continue
+        if (both := test & np.isin(seen, seen[train if protocol == "new-video" else calibration])).any():
+            raise InputError(
+                f"Under {protocol!r}, the stimuli {listing(pd.unique(stimulus[both]))} would be both learnt "
+                "from and tested. Give each video a 'stimulus' name of its own, with one 'set' and one 'role'."
             )
+        rows = np.flatnonzero(train), np.flatnonzero(test), np.flatnonzero(calibration)
+        novel = np.isin(video[test], video[train]).mean() < 0.5
+        folds.append(Fold(name, *rows, tuple(names[candidates].tolist()), "new" if novel else "same"))
     tested = {name for fold in folds for name in subject[fold.test]}
     if untested := [name for name in dict.fromkeys(subject[scored]) if name not in tested]:
         raise InputError(
@@ -105,16 +111,6 @@ NEEDS = {
     "within-subject": "each subject needs responses to an action in two runs, or to two videos of it. Fill in "
     "the 'run' column of the responses.",
 }
-
-
-def _require_unseen(responses: Responses, protocol: Protocol, test: Array, known: Array) -> None:
-    """Refuse a test video that is also trained on under `new-video`, or that its subject is calibrated on."""
-    labels = responses.samples[["stimulus"] if protocol == "new-video" else ["subject", "stimulus"]]
-    if known.any() and len(both := labels[test].drop_duplicates().merge(labels[known].drop_duplicates())):
-        raise InputError(
-            f"Under {protocol!r}, the stimuli {listing(both['stimulus'].unique())} would be both learnt from and "
-            "tested. Give each video a 'stimulus' name of its own, with one 'set' and one 'role'."
-        )
 
 
 def video_groups(responses: Responses, settings: Folds) -> Array:

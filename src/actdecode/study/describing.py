@@ -17,6 +17,7 @@ from actdecode.study.plan import Plan
 from actdecode.study.results import Map, Record
 from actdecode.video import Backbone, Clip, thumbnail
 from actdecode.video.clips import contents
+from actdecode.video.threads import ahead, attempt
 
 VERSION = 1
 """Raise this whenever a change alters a map or a data check, so that cached ones are not reused."""
@@ -115,16 +116,16 @@ def make_thumbnails(plan: Plan) -> dict[str, Array]:
     """Return a small picture of the first stimuli that have readable files."""
     clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()][:MOST_THUMBNAILS]
     key = digest("thumbnails", THUMBNAIL_PIXELS, contents(clips), [clip.span for clip in clips])
-    pictures = plan.runner.cache.through(key, partial(_thumbnails, clips))
+    pictures = plan.runner.cache.through(key, partial(_thumbnails, clips, plan.runner.cpus))
     return {clips[int(number)].name: picture for number, picture in pictures.items()}
 
 
-def _thumbnails(clips: list[Clip]) -> Arrays:
-    pictures = {}
-    for number, clip in enumerate(clips):
-        with suppress(InputError):  # no decoder needed this file, or it would have been refused before
-            pictures[str(number)] = thumbnail(clip, THUMBNAIL_PIXELS)
-    return pictures
+def _thumbnails(clips: list[Clip], cpus: int) -> Arrays:
+    """Pass over a file that cannot be read. No decoder needed it, or it would have been refused before."""
+    outcomes = ahead(attempt(partial(thumbnail, size=THUMBNAIL_PIXELS)), clips, cpus)
+    return {
+        str(number): picture for number, picture in enumerate(outcomes) if isinstance(picture, np.ndarray)
+    }
 
 
 def keep_record(
