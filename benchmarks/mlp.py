@@ -1,18 +1,19 @@
-"""The MLP's training beside a plain PyTorch loop, on one thread, at the size of one fold of the paper."""
+"""The paper's MLP recipe beside a plain PyTorch loop: all 13 folds, and one fold's training on one thread."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
-from harness import Row, measure
+from harness import Cost, Row, measure
+from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 from torch import nn
 
-from actdecode.decode.mixup import Mixup
-from actdecode.decode.mlp import MLP
+from actdecode import MLP, Decoder, Features, Mixup, Responses, Runner, evaluate
 
-SUBJECTS, VIDEOS = 12, 78
+SUBJECTS, VIDEOS, EPOCHS = 13, 78, 1000
 
 
 def plain(mlp: MLP, inputs, targets, auxiliary, mixing) -> None:
@@ -37,16 +38,46 @@ def plain(mlp: MLP, inputs, targets, auxiliary, mixing) -> None:
             optimiser.step()
 
 
+def study(voxels: int) -> tuple[Responses, Features]:
+    rng, (subject, video) = np.random.default_rng(0), np.divmod(np.arange(SUBJECTS * VIDEOS), VIDEOS)
+    values = rng.standard_normal((len(video), voxels), np.float32)
+    layers = {str(units): rng.standard_normal((VIDEOS, units), np.float32) for units in (432, 128)}
+    responses = Responses.of(values, subject=subject, stimulus=video, action=video // 2)
+    return responses, Features(tuple(map(str, range(VIDEOS))), layers)
+
+
+def ours(data, mixup: bool, device: str, epochs: int) -> Cost:
+    model = MLP(multitask=True, epochs=epochs)
+    decoder = Decoder(model=model, target="features", scaling="none", components=1000, mixup=mixup)
+    return measure(partial(evaluate, decoder, *data, runner=Runner(device=device)))
+
+
 def rows(quick: bool) -> Iterator[Row]:
-    rng, n = np.random.default_rng(0), SUBJECTS * VIDEOS
-    inputs = rng.standard_normal((n, n - 1), np.float32) * np.geomspace(200, 10, n - 1, dtype=np.float32)
-    targets, auxiliary = (rng.standard_normal((n, units), np.float32) for units in (128, 432))
-    mixed = Mixup().mixing(np.arange(n) // VIDEOS, np.arange(n) % (VIDEOS // 2), rng)
-    mlp = MLP(multitask=True, epochs=5 if quick else 30)
-    for recipe, mixing in (("Multi-task MLP", mixed[:n]), ("Multi-task MLP with mixup", mixed)):
-        data = inputs, targets, auxiliary, mixing
+    voxels, epochs = (2000, 4) if quick else (43_949, 30)
+    responses, features = data = study(voxels)
+    train, rng, found = responses[VIDEOS:], np.random.default_rng(0), []
+    pca = measure(lambda: found.append(PCA(len(train) - 1).fit_transform(train.values)))
+    auxiliary, targets = features.take(train.label("stimulus")).layers.values()
+    mixed = Mixup().mixing(train.label("subject"), train.label("action"), rng)
+    mlp = MLP(multitask=True, epochs=epochs)
+    for mixup, name in enumerate(("Multi-task MLP", "Multi-task MLP with mixup")):
+        given = found[0], targets, auxiliary, mixed if mixup else mixed[: len(train)]
+        loop = measure(partial(plain, mlp, *given), 2)
+        peer = replace(loop, seconds=SUBJECTS * (pca.seconds + loop.seconds * EPOCHS / epochs))
+        ours(data, bool(mixup), "cpu", 1)  # starts the worker processes, which would shorten the slope below
+        one, more = (ours(data, bool(mixup), "cpu", count) for count in (1, 1 + epochs))
+        whole = replace(more, seconds=one.seconds + (more.seconds - one.seconds) * (EPOCHS - 1) / epochs)
+        work = f"{name}: {SUBJECTS} folds, {EPOCHS:,} epochs, {voxels:,} voxels"
+        note = f"Simulated. Both are extrapolated from {epochs} epochs, and the peer from one fold."
+        yield Row(work, whole, "PyTorch loop with scikit-learn's PCA", peer, note)
+        if torch.cuda.is_available():
+            cost = ours(data, bool(mixup), "cuda", epochs if quick else EPOCHS)
+            yield Row(f"The same on {torch.cuda.get_device_name()}", cost, note="All folds at once.")
+
+        lesson = mlp.lesson(*given, rng)
         with threadpool_limits(1):
-            ours = measure(partial(mlp.fit, *data, rng, "cpu"), repeats=2)
-            theirs = measure(partial(plain, mlp, *data), repeats=2)
-        work = f"{recipe}: one fold, {mlp.epochs} epochs, one thread"
-        yield Row(work, ours, "plain PyTorch loop", theirs, "Simulated inputs. Includes setting up.")
+            alone = measure(partial(mlp.train, [lesson], "cpu"), 2)
+            theirs = measure(partial(plain, mlp, *given), 2)
+        yield Row(
+            f"{name}: one fold, {epochs} epochs, one thread", alone, "PyTorch loop", theirs, "Simulated."
+        )

@@ -55,6 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False)
     except CycloptsError:
         sys.exit(2)
+    _require_address_space()
     try:
         command(*bound.args, **bound.kwargs)
     except KeyboardInterrupt:
@@ -63,6 +64,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except MemoryError:
         _stop("Out of memory. Lower compute.workers, or use fewer voxels. Finished work is kept.")
+    except ImportError as error:
+        if "failed to map segment" not in str(error):
+            raise
+        _stop(f"Out of memory while loading a library ({error}). Raise the limit of 'ulimit -v'.")
     except OSError as error:
         fix = "Free some space" if error.errno in DISK_FULL else "Check the path and its permissions"
         _stop(f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, and run again.")
@@ -72,6 +77,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not isinstance(error, InputError):
             raise
         _stop(str(error))
+
+
+def _require_address_space() -> None:
+    """Under a smaller cap the numerical libraries hang or abort as they load, where nothing can catch it."""
+    import psutil
+
+    if hasattr(psutil, "RLIMIT_AS") and 0 <= (cap := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) < 1 << 30:
+        _stop(
+            f"This process may use only {cap >> 20} MB of memory, and needs 1 GB or more. Raise 'ulimit -v'."
+        )
 
 
 def _stop(message: str, status: int = 2) -> None:

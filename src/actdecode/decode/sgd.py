@@ -16,7 +16,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from actdecode.data import Array, Arrays, InputError
+from actdecode.data import Array, Arrays
 from actdecode.decode.lesson import Lesson
 
 MOMENTUM, EPSILON = 0.1, 1e-5
@@ -34,10 +34,6 @@ def computing() -> Iterator[None]:
     try:
         with torch.inference_mode():
             yield
-    except torch.OutOfMemoryError as error:
-        raise InputError(
-            "The GPU has too little free memory for the MLP. Set 'components', or compute.device = 'cpu'."
-        ) from error
     finally:
         torch.set_num_threads(threads)
 

@@ -11,10 +11,11 @@ from actdecode.data import Arrays, Features, InputError, Predictions, Responses,
 from actdecode.decode import MLP, Decoder
 from actdecode.decode.align import FEWEST_VIDEOS
 from actdecode.evaluation.answers import Job, answer
+from actdecode.evaluation.budget import memory_needed
 from actdecode.evaluation.protocols import Fold, Folds, Protocol, for_protocol, make_folds
 from actdecode.evaluation.together import answer_together
 from actdecode.store.digest import digest
-from actdecode.store.memory import GB, require_memory
+from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
 
 VERSION = 2
@@ -25,13 +26,14 @@ SAMPLE_COLUMNS = ("pairwise", "identify", "videos", "top1_strict", "top5_strict"
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A decoder under a protocol, checked and split, and ready to run."""
+    """A decoder under a protocol, checked and split, and ready to run. `memory` is one fold's peak."""
 
     job: Job
     protocol: Protocol
     settings: Folds
     folds: list[Fold]
     runner: Runner
+    memory: float
 
     @classmethod
     def of(
@@ -54,7 +56,16 @@ class Experiment:
             features = features.take(np.unique(responses.label("stimulus")))
             if features.readout and decoder.regresses and protocol != "new-action":
                 features.readout.select({action: action for fold in split for action in fold.actions})
-        return cls(Job(decoder, responses, features, seed, runner.device), protocol, settings, split, runner)
+        memory = memory_needed(decoder, responses, split)
+        unread = 0 if responses.values.size else 4 * len(responses) * max(map(len, responses.spaces.values()))
+        runner.require(
+            memory,
+            unread,
+            f"One fold of {protocol!r}",
+            "Decode from a mask or a region, or average each subject's repeats of a video.",
+        )
+        job = Job(decoder, responses, features, seed, runner.device)
+        return cls(job, protocol, settings, split, runner, memory)
 
     @cached_property
     def key(self) -> str:
@@ -78,16 +89,14 @@ class Experiment:
 
         Work that is `python_bound` spends its time in many small steps, so it gets processes, not threads.
         """
-        memory = memory_needed(self.job.responses, self.folds)
         mode: Mode = "processes" if python_bound else "threads"
         tasks = [Task(key, partial(work, fold)) for fold, key in self._keys(identity).items()]
-        return self.runner.run(title, tasks, "serial" if memory > 2 * GB else mode, memory)
+        return self.runner.run(title, tasks, "serial" if self.memory > 2 * GB else mode, self.memory)
 
     def predictions(self, title: str = "Decoding") -> Predictions:
         """Fit and test every fold."""
-        job, memory = self.job, memory_needed(self.job.responses, self.folds)
-        mlp = isinstance(job.decoder.model, MLP)
-        answers = mlp and answer_together(title, job, self._keys("answer"), self.runner, memory)
+        job, mlp = self.job, isinstance(self.job.decoder.model, MLP)
+        answers = mlp and answer_together(title, job, self._keys("answer"), self.runner, self.memory)
         return self.gather(answers or self.over_folds(title, partial(answer, job), "answer", mlp))
 
     def _keys(self, identity: object) -> dict[Fold, str | None]:
@@ -166,16 +175,3 @@ def check(
                     f"Under 'calibrated', each subject needs {FEWEST_VIDEOS} or more calibration videos that "
                     f"other subjects also saw, but {listing(few)} has fewer. Give more stimuli the role 'calibration'."
                 )
-    unread = 0 if responses.values.size else 4 * len(responses) * max(map(len, responses.spaces.values()))
-    require_memory(
-        memory_needed(responses, folds) + unread,
-        f"One fold of {protocol!r}",
-        "Decode from a mask or a region, or average each subject's repeats of a video.",
-    )
-
-
-def memory_needed(responses: Responses, folds: list[Fold]) -> float:
-    """Return about the bytes that a fold needs: a copy of its training samples, and working arrays."""
-    samples, voxels = max(len(fold.train) for fold in folds), max(map(len, responses.spaces.values()))
-    videos = responses.samples["stimulus"].nunique()
-    return 4 * voxels * (samples + 2 * min(samples, 2500) + 3 * videos) + 100 * min(videos, 2500) ** 2

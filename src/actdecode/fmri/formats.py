@@ -20,6 +20,8 @@ MAX_VOXELS = 512**3
 MAX_ROWS = 10_000_000
 BLOCK = 1 << 21
 """How many values are read at a time."""
+BYTES_PER_PLACE = 32
+"""What it takes to list and mask a voxel, before any of its values are read."""
 GZIP_RATIO = 1032
 """The most that gzip can shrink anything."""
 
@@ -136,6 +138,9 @@ def check_size(path: Path, rows: int, voxels: int) -> None:
             f"{path} claims {rows:,} volumes of {voxels:,} voxels. An image may have 1 to {MAX_ROWS:,} "
             f"volumes of 1 to {MAX_VOXELS:,} voxels. If its header is damaged, copy or export it again."
         )
+    if voxels > BLOCK:
+        fix = "If its header is right, crop it or resample it to larger voxels."
+        require_memory(BYTES_PER_PLACE * voxels, f"{path}, with {voxels:,} voxels,", fix)
 
 
 def grid_space(shape: Sequence[int], affine: Array, name: str = "") -> Space:

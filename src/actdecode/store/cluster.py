@@ -62,14 +62,19 @@ class Cluster(Runner):
         """The submitting machine, which unlike the nodes can download."""
         return Runner(self.cache, self.workers, self.device)
 
+    def require(self, task: float, held: float, what: str, fix: str) -> None:
+        """As `Runner.require`, but the task need only fit in a job, however small the submitting machine."""
+        super().require(0, held, "Holding the data", fix)
+        if task > self.memory:
+            raise InputError(
+                f"{what} needs about {task / GB:.1f} GB, but compute.memory gives a job "
+                f"{self.settings.memory:g} GB. Raise it. {fix}".strip()
+            )
+
     def execute(self, title: str, tasks: dict[int, Task], mode: Mode, memory: float) -> Iterator[Outcome]:
         """Submit the tasks, and yield their outcomes as they arrive. An interruption cancels the jobs."""
         asked = self.settings
-        if memory > self.memory:
-            raise InputError(
-                f"{title}: each task needs about {memory / GB:.1f} GB, but compute.memory gives a job "
-                f"{asked.memory:g} GB. Raise it."
-            )
+        self.require(memory, 0, f"{title}: each task", "")
         workers = min(asked.cpus, int(self.memory / (memory + 1)) or 1)
         count = min(asked.jobs, len(tasks) if mode == "serial" else -(-len(tasks) // workers))
         shares = [list(tasks)[job::count] for job in range(count)]

@@ -28,6 +28,8 @@ def available_memory() -> int:
 def require_memory(needed: float, what: str, fix: str) -> None:
     """Refuse `what` if it needs more bytes than are available. `fix` says what to change."""
     if needed > (room := available_memory()):
-        raise InputError(
-            f"{what} needs about {needed / GB:,.1f} GB of memory, but {room / GB:.1f} GB is free. {fix}"
-        )
+        raise InputError(f"{what} needs about {_size(needed)} of memory, but {_size(room)} is free. {fix}")
+
+
+def _size(size: float) -> str:
+    return f"{size / GB:,.1f} GB" if size >= GB / 10 else f"{1024 * size / GB:.0f} MB"

@@ -1,6 +1,7 @@
 """Running independent tasks: cached, in parallel, and without losing finished work to a failure."""
 
 import os
+import re
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -16,7 +17,7 @@ from actdecode.data import Arrays, InputError
 from actdecode.store.atomic import DISK_FULL
 from actdecode.store.cache import Cache
 from actdecode.store.devices import pick_device
-from actdecode.store.memory import available_memory
+from actdecode.store.memory import available_memory, require_memory
 from actdecode.store.progress import progress
 
 Mode = Literal["serial", "threads", "processes"]
@@ -25,6 +26,8 @@ Outcome = tuple[int, Arrays | Exception]
 enclosing: ContextVar[Mode | None] = ContextVar("enclosing", default=None)
 """The mode of the task that this code runs in, if any."""
 
+NO_ROOM = re.compile("can't alloc|can't start new thread|out of memory")
+"""How torch, OpenVINO and Python's threads say it."""
 SMALLER = "Give it more memory, lower compute.workers, or use fewer voxels. Finished work is kept."
 
 
@@ -87,6 +90,10 @@ class Runner:
         """The runner for work that must stay in this process: downloads, and tasks that share its arrays."""
         return self
 
+    def require(self, task: float, held: float, what: str, fix: str) -> None:
+        """Refuse `what` unless there is memory for a task's bytes, and for more that this process will hold."""
+        require_memory(task + held, what, fix)
+
     def run(
         self, title: str, tasks: Sequence[Task], mode: Mode = "threads", memory: float = 0
     ) -> list[Arrays]:
@@ -134,9 +141,10 @@ def attempt(title: str, number: int, task: Task, cache: Cache, mode: Mode) -> Ou
     token = enclosing.set(mode)
     try:
         return number, task(cache)
-    except MemoryError:
-        return number, InputError(f"{title}: task {number + 1} ran out of memory. {SMALLER}")
     except Exception as error:
+        if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and NO_ROOM.search(str(error))):
+            where = " on the GPU" * ("CUDA" in str(error))
+            return number, InputError(f"{title}: task {number + 1} ran out of memory{where}. {SMALLER}")
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             return number, InputError(
                 f"{title}: the disk is full ({error}). Free some space, or set compute.cache to another "
