@@ -1,4 +1,4 @@
-"""Fine-tuning: that it learns, runs on real clips and survives being killed, and the cost of a step."""
+"""Fine-tuning: that it learns, runs on real clips and survives being killed."""
 
 import subprocess
 import sys
@@ -9,16 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.torch
-import torch
 from harness import Row, measure, real_data
-from video import stock_x3d, test_weights
+from video import test_weights
 
 from actdecode.datasets.movies import ACTIONS, render_movie
 from actdecode.store.cache import Cache
 from actdecode.store.runner import Runner
 from actdecode.video import Backbone, Finetune, find_clips, finetune
-from actdecode.video.finetuning.learner import Learner, Sample
-from actdecode.video.finetuning.team import Team
 from actdecode.video.tuned import read_metadata
 
 MOVES = ACTIONS[:6]
@@ -79,22 +76,6 @@ def killed(source: Path, work: Path) -> Row:
     return Row("Resuming a killed run", cost, note=f"largest difference from an unbroken run {difference:g}")
 
 
-def step() -> Row:
-    """Time one step of SGD on one X3D-M clip."""
-    frames = np.random.default_rng(0).integers(256, size=(16, 224, 224, 3), dtype=np.uint8)
-    learner = Learner(Finetune(weights=test_weights()), 39, Team(0, 1, torch.device("cpu"), 1))
-    model, pixels = stock_x3d()[0], torch.randn(1, 3, 16, 224, 224)
-    optimiser = torch.optim.SGD(model.parameters(), 1e-6, 0.9)
-
-    def theirs() -> None:
-        optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(model(pixels), torch.tensor([0])).backward()
-        optimiser.step()
-
-    ours = measure(lambda: learner.step([Sample(frames, 0, np.ones(128, np.float32))], 1), 2)
-    return Row("One X3D-M training step, one clip", ours, "pytorchvideo", measure(theirs, 2))
-
-
 def rows(quick: bool) -> Iterator[Row]:
     """Yield the fine-tuning benchmarks."""
     shared = {"weights": test_weights()} | ({"epochs": 1} if quick else {})
@@ -108,4 +89,3 @@ def rows(quick: bool) -> Iterator[Row]:
         recipe = Finetune(backbone="x3d-xs", weights=test_weights(), epochs=1 if quick else 5)
         yield trained("Fine-tuning on real clips", real_data() / "clips", work / "real.safetensors", recipe)
         yield killed(moves, work)
-    yield step()

@@ -35,12 +35,13 @@ class Row:
 def measure(work: Callable[[], object], repeats: int = 1, children_only: bool = False) -> Cost:
     """Return the best time of some calls, and the peak memory seen while they ran."""
     me, peak, done = psutil.Process(), 0, threading.Event()
+    idle = set(me.children(recursive=True) if children_only else ())  # workers that earlier calls left
 
     def watch() -> None:
         nonlocal peak
         while not done.wait(0.05):
             with suppress(psutil.Error):
-                processes = me.children(recursive=True) + ([] if children_only else [me])
+                processes = {*me.children(recursive=True), *([] if children_only else [me])} - idle
                 peak = max(peak, sum(process.memory_info().rss for process in processes))
 
     threading.Thread(target=watch, daemon=True).start()
@@ -59,6 +60,15 @@ def command(*arguments: object, cache: Path, repeats: int = 1) -> Cost:
     environment = os.environ | {"ACTDECODE_CACHE": str(cache)}
     return measure(
         lambda: subprocess.run(program, env=environment, check=True, stdout=subprocess.DEVNULL), repeats, True
+    )
+
+
+def duration(seconds: float) -> str:
+    """Write a time to about three figures."""
+    return (
+        f"{1000 * seconds:.2g} ms"
+        if seconds < 0.09
+        else f"{seconds:,.{2 if seconds < 10 else 1 if seconds < 100 else 0}f} s"
     )
 
 

@@ -7,19 +7,15 @@ import argparse
 import importlib
 import multiprocessing
 
-from harness import Cost, Row
+from harness import Cost, Row, duration
 
-TIMED = ("decoding", "commands", "mlp", "glm", "searchlight", "video", "scale")
+TIMED = ("decoding", "commands", "workflow", "readers", "mlp", "glm", "searchlight", "video", "scale")
 CHECKS = ("finetune", "resilience", "error_rates", "ablation")
 
 
 def line(row: Row) -> str:
     def cost(measured: Cost | None) -> str:
-        if measured is None:
-            return ""
-        seconds = measured.seconds
-        time = f"{1000 * seconds:.2g} ms" if seconds < 0.1 else f"{seconds:.{2 if seconds < 10 else 0}f} s"
-        return f"{time}, {measured.gigabytes:.1f} GB"
+        return f"{duration(measured.seconds)}, {measured.gigabytes:.1f} GB" if measured else ""
 
     ratio = f"{row.theirs.seconds / row.ours.seconds:.1f}x" if row.theirs else ""
     return f"| {row.work} | {cost(row.ours)} | {row.peer} | {cost(row.theirs)} | {ratio} | {row.note} |"

@@ -1,4 +1,4 @@
-"""X3D-M beside stock pytorchvideo: inference alone, and a folder of clips as a whole process."""
+"""X3D-M beside stock pytorchvideo: inference, a step of training, and a folder of clips as a whole process."""
 
 import subprocess
 import sys
@@ -8,10 +8,13 @@ from pathlib import Path
 
 import av
 import numpy as np
+import torch
 from harness import Row, command, measure, real_data
 
 from actdecode.store.runner import Runner
-from actdecode.video import Backbone, Clip, find_clips, published, read_features
+from actdecode.video import Backbone, Clip, Finetune, find_clips, published, read_features
+from actdecode.video.finetuning.learner import Learner, Sample
+from actdecode.video.finetuning.team import Team
 from actdecode.video.frames import View, read_view
 from actdecode.video.threads import ahead
 
@@ -124,7 +127,24 @@ def whole_process(quick: bool) -> Iterator[Row]:
     yield Row(f"{what}, all cached", cached)
 
 
+def training_step() -> Row:
+    """Time one step of SGD on one X3D-M clip."""
+    frames = np.random.default_rng(0).integers(256, size=(16, 224, 224, 3), dtype=np.uint8)
+    learner = Learner(Finetune(weights=test_weights()), 39, Team(0, 1, torch.device("cpu"), 1))
+    model, pixels = stock_x3d()[0], torch.randn(1, 3, 16, 224, 224)
+    optimiser = torch.optim.SGD(model.parameters(), 1e-6, 0.9)
+
+    def theirs() -> None:
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(pixels), torch.tensor([0])).backward()
+        optimiser.step()
+
+    ours = measure(lambda: learner.step([Sample(frames, 0, np.ones(128, np.float32))], 1), 2)
+    return Row("One X3D-M training step, one clip", ours, "pytorchvideo", measure(theirs, 2))
+
+
 def rows(quick: bool) -> Iterator[Row]:
     """Yield the video benchmarks."""
     yield from whole_process(quick)
     yield from inference(quick)
+    yield training_step()

@@ -86,6 +86,8 @@ def test_a_killed_worker_is_tried_again_alone_and_then_named(tmp_path):
 def test_running_out_of_memory_gets_a_message():
     with pytest.raises(InputError, match="task 1 ran out of memory"):
         Runner().run("Work", [Task(None, lambda: {"value": np.empty(1 << 58)})])
+    with pytest.raises(InputError, match="task 1 ran out of memory"):
+        Runner().run("Work", [Task(None, lambda: {"value": pytest.importorskip("torch").empty(1 << 58)})])
 
 
 def test_a_truncated_cache_file_is_redone(tmp_path):

@@ -29,7 +29,7 @@ def memory_needed(decoder: Decoder, responses: Responses, folds: Sequence[Fold])
 
 def _templates(samples: int, units: int, voxels: int) -> float:
     """Each inner fold holds its templates and residuals raw and filtered, beside their inner products."""
-    residuals = min(samples, MOST_RESIDUALS, MOST_VALUES // voxels)
+    residuals = min(samples, MOST_RESIDUALS, MOST_VALUES // max(voxels, 1))
     splits = np.clip(np.ceil(INNER_FOLDS * ENOUGH_VALIDATION / samples), 1, INNER_FOLDS)
     rows = (2 * splits + 1.5) * (units + residuals) + 3 * min(samples, 2 * ENOUGH_VALIDATION)
     return 4 * voxels * rows + splits * (100 * units**2 + 12 * residuals**2)
