@@ -16,7 +16,7 @@ from scipy.io import loadmat, savemat
 
 from actdecode import Runner, Space
 from actdecode.fmri import Source, write_image
-from actdecode.fmri.formats import HEMISPHERES
+from actdecode.fmri.gifti import HEMISPHERES
 
 SUBJECTS = [f"sub-{number}" for number in range(1, 5)]
 

@@ -3,7 +3,7 @@ import tracemalloc
 import pytest
 
 from actdecode import Decoder, InputError, Runner, Simulation
-from actdecode.evaluation.answers import answer
+from actdecode.evaluation.answers import answer_siblings
 from actdecode.evaluation.loop import Experiment
 
 WIDE = Simulation(subjects=4, actions=20, shape=(20, 20, 15))
@@ -23,9 +23,9 @@ DECODERS = {
 )
 def test_the_estimate_is_near_the_measured_peak(brains, name, protocol):
     experiment = Experiment.of(DECODERS[name], brains.simulate()[0], None, protocol)
-    answer(experiment.job, experiment.folds[0])  # so that imports are not counted
+    answer_siblings(experiment.job, experiment.siblings[0])  # so that imports are not counted
     tracemalloc.start()
-    answer(experiment.job, experiment.folds[0])
+    answer_siblings(experiment.job, experiment.siblings[0])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0.9 < experiment.memory / peak < (4 if name == "selected" else 3)  # how many will pass is unknown

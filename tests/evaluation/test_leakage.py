@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from actdecode import MLP, Decoder, Fitted, Folds, Reliable, Responses, Ridge, Simulation, evaluate
+from actdecode.data.arrays import unpack
 from actdecode.decode.files import to_arrays
-from actdecode.evaluation.answers import answer
+from actdecode.evaluation.answers import answer_siblings
 from actdecode.evaluation.loop import Experiment
 from actdecode.store.digest import digest
 
@@ -49,6 +50,10 @@ def first_fold(build, responses, features, protocol):
     return experiment.job, experiment.folds[0]
 
 
+def answer(job, fold):
+    return unpack(answer_siblings(job, (fold,)))[0]
+
+
 def fit_ignores_test_rows(build, protocol):
     responses, features = study()
     values = responses.values.copy()
@@ -57,7 +62,7 @@ def fit_ignores_test_rows(build, protocol):
     fits = []
     for version in (responses, replace(responses, values=values)):
         job, fold = first_fold(build, version, features, protocol)
-        fits.append(digest(to_arrays(next(job.decode(fold))[2])))
+        fits.append(digest(to_arrays(next(job.decode(fold, job.fit(fold)))[2])))
     return fits[0] == fits[1]
 
 

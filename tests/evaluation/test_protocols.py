@@ -157,3 +157,10 @@ def test_folds_trained_at_once_as_on_a_gpu_answer_alike_and_share_the_cache(tmp_
     monkeypatch.setattr(Runner, "has_gpu", False)
     evaluate(decoder, responses, features, runner=runner)
     assert groups == [4, 1, 1]
+
+
+def test_folds_that_differ_only_in_their_calibration_share_one_fit(monkeypatch):
+    responses, fit, fits = Simulation(subjects=3, videos=3, shape=(3, 3, 3)).simulate()[0], Decoder.fit, []
+    monkeypatch.setattr(Decoder, "fit", lambda *given, **options: fits.append(1) or fit(*given, **options))
+    found = evaluate(Decoder(), responses, protocol="calibrated")
+    assert (found.samples["fold"].nunique(), len(fits)) == (9, 3)

@@ -153,16 +153,17 @@ def test_a_run_destroys_nothing(folder, cli):
 
 
 def test_one_failed_fold_keeps_the_others_work(folder, cli, refused, monkeypatch):
-    answer, done = loop.answer, []
+    answer, done = loop.answer_siblings, []
 
-    def flaky(job, fold):
+    def flaky(job, folds):
+        (fold,) = folds
         if fold.name == "sim-02" and "sim-02" not in done:
             done.append(fold.name)
             raise InputError("a bad fold")
         done.append(fold.name)
-        return answer(job, fold)
+        return answer(job, folds)
 
-    monkeypatch.setattr(loop, "answer", flaky)
+    monkeypatch.setattr(loop, "answer_siblings", flaky)
     assert "a bad fold" in refused(*RUN, "--set", "evaluation.seed=41")
     assert len(done) == 9
     cli(*RUN, "--set", "evaluation.seed=41")

@@ -1,5 +1,6 @@
 """Names for arrays, and for the flat bundles of arrays that files and caches hold."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,16 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
     """Take back the bundle that `nest` put under a prefix."""
     start = f"{prefix}/"
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+def pack(bundles: Iterable[Arrays]) -> Arrays:
+    """Join bundles into one, under their numbers."""
+    return {name: array for n, bundle in enumerate(bundles) for name, array in nest(str(n), bundle).items()}
+
+
+def unpack(arrays: Arrays) -> list[Arrays]:
+    """Undo `pack`."""
+    return [unnest(number, arrays) for number in dict.fromkeys(name.partition("/")[0] for name in arrays)]
 
 
 def from_table(table: pd.DataFrame) -> Arrays:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from actdecode.data import Array, Arrays, Features, Responses
+from actdecode.data.arrays import pack
 from actdecode.data.predictions import credit
 from actdecode.decode import Decoder, Fitted
 from actdecode.decode.fitted import FEWEST_TO_SCALE
@@ -15,6 +16,9 @@ from actdecode.store.digest import seeded
 LARGEST_SHARE = 0.6
 """Test rows set their own scaling only if no action has more than this share of them."""
 SHUFFLES = 1999
+
+Siblings = tuple[Fold, ...]
+"""Folds with the same training samples and candidates, such as those that calibrate one subject on different videos."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +40,12 @@ class Job:
             allowed = self.decoder.scaling == "subject" and not len(fold.calibration)
             yield own, bool(allowed and varied and own.sum() >= FEWEST_TO_SCALE)
 
-    def decode(
-        self, fold: Fold, fitted: Fitted | None = None
-    ) -> Iterator[tuple[Array, bool, Fitted, Responses]]:
-        """Yield each of `people` with their decoder and their unlabelled responses. It fits, unless given a fit."""
-        fitted = fitted or self.decoder.fit(
-            self.responses[fold.train], self.features, seed=self.seed, device=self.device
-        )
+    def fit(self, fold: Fold) -> Fitted:
+        """Fit the decoder on a fold's training samples."""
+        return self.decoder.fit(self.responses[fold.train], self.features, seed=self.seed, device=self.device)
+
+    def decode(self, fold: Fold, fitted: Fitted) -> Iterator[tuple[Array, bool, Fitted, Responses]]:
+        """Yield each of `people`, with the fold's fit as it is for them, and their unlabelled responses."""
         calibration = self.responses[fold.calibration]
         for own, batch in self.people(fold):
             test = self.responses[fold.test[own]]
@@ -60,7 +63,13 @@ class Job:
         return np.searchsorted(fold.actions, self.responses.label("action")[fold.test])
 
 
-def answer(job: Job, fold: Fold, fit: Fitted | None = None) -> Arrays:
+def answer_siblings(job: Job, folds: Siblings, fit: Fitted | None = None) -> Arrays:
+    """Return the folds' packed answers, from one fit. It is made here unless it is given."""
+    fit = fit or job.fit(folds[0])
+    return pack(answer(job, fold, fit) for fold in folds)
+
+
+def answer(job: Job, fold: Fold, fit: Fitted) -> Arrays:
     """Return the ``logs`` and the scores of a fold's test samples, in the fold's order."""
     stimuli, truth = job.responses.label("stimulus")[fold.test], job.truth(fold)
     # Where the actions themselves are new, an action's videos are named rightly or wrongly together.

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 
 from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
+from actdecode.data.arrays import unpack
 from actdecode.decode import MLP, Decoder
 from actdecode.decode.align import FEWEST_VIDEOS
-from actdecode.evaluation.answers import Job, answer
+from actdecode.evaluation.answers import Job, Siblings, answer_siblings
 from actdecode.evaluation.budget import memory_needed
 from actdecode.evaluation.protocols import Fold, Folds, Protocol, for_protocol, make_folds
 from actdecode.evaluation.together import answer_together
@@ -18,7 +20,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
 
-VERSION = 2
+VERSION = 3
 """Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
 
 SAMPLE_COLUMNS = ("pairwise", "identify", "videos", "top1_strict", "top5_strict", "shuffle_p")
@@ -82,26 +84,37 @@ class Experiment:
             self.settings,
         )
 
+    @cached_property
+    def siblings(self) -> list[Siblings]:
+        """The folds in order, grouped so that none is fitted twice."""
+        return [
+            tuple(group)
+            for _, group in groupby(self.folds, lambda fold: (fold.train.tobytes(), fold.actions))
+        ]
+
     def over_folds(
-        self, title: str, work: Callable[[Fold], Arrays], identity: object, python_bound: bool
+        self, title: str, work: Callable[[Siblings], Arrays], identity: object, python_bound: bool
     ) -> list[Arrays]:
-        """Run some work on every fold, cached under the experiment's key and the work's `identity`.
+        """Run some work on all `siblings`, cached under the experiment's key and the work's `identity`.
 
         Work that is `python_bound` spends its time in many small steps, so it gets processes, not threads.
         """
         mode: Mode = "processes" if python_bound else "threads"
-        tasks = [Task(key, partial(work, fold)) for fold, key in self._keys(identity).items()]
+        tasks = [Task(key, partial(work, folds)) for folds, key in self._keys(identity).items()]
         return self.runner.run(title, tasks, "serial" if self.memory > 2 * GB else mode, self.memory)
 
     def predictions(self, title: str = "Decoding") -> Predictions:
         """Fit and test every fold."""
         job, mlp = self.job, isinstance(self.job.decoder.model, MLP)
-        answers = mlp and answer_together(title, job, self._keys("answer"), self.runner, self.memory)
-        return self.gather(answers or self.over_folds(title, partial(answer, job), "answer", mlp))
+        together = mlp and answer_together(title, job, self._keys("answer"), self.runner, self.memory)
+        packed = together or self.over_folds(title, partial(answer_siblings, job), "answer", mlp)
+        return self.gather([answer for answers in packed for answer in unpack(answers)])
 
-    def _keys(self, identity: object) -> dict[Fold, str | None]:
+    def _keys(self, identity: object) -> dict[Siblings, str | None]:
         cached = self.runner.cache.folder is not None
-        return {fold: digest(self.key, identity, fold.name) if cached else None for fold in self.folds}
+        return {
+            folds: digest(self.key, identity, folds[0].name) if cached else None for folds in self.siblings
+        }
 
     def gather(self, answers: Sequence[Arrays]) -> Predictions:
         """Join the folds' answers."""

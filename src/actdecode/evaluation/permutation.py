@@ -9,7 +9,7 @@ import pandas as pd
 from actdecode.data import Array, Arrays, Features, InputError, Responses
 from actdecode.data.predictions import credit
 from actdecode.decode import MLP, Decoder, Templates
-from actdecode.evaluation.answers import Job
+from actdecode.evaluation.answers import Job, Siblings
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.protocols import Fold, Folds, Protocol, action_groups, own_blocks, video_groups
 from actdecode.store.digest import seeded
@@ -75,7 +75,7 @@ def usual_permutations(experiment: Experiment) -> int:
 
 def null_scores(experiment: Experiment, permutations: int, title: str = "Permuting") -> Array:
     """Return the (permutations,) mean top-1 accuracies. Every decoder and region gets the same relabellings."""
-    work = partial(_fold_hits, experiment.job, _Relabeller.of(experiment), permutations)
+    work = partial(_hits, experiment.job, _Relabeller.of(experiment), permutations)
     python_bound = not all(_shares_work(experiment.job, fold) for fold in experiment.folds)
     hits = experiment.over_folds(title, work, ("null", permutations), python_bound and permutations > 20)
     subjects = experiment.job.responses.label("subject")
@@ -136,32 +136,34 @@ def _shares_work(job: Job, fold: Fold) -> bool:
     return job.decoder.refits_quickly and not len(fold.calibration)
 
 
-def _fold_hits(job: Job, relabeller: _Relabeller, permutations: int, fold: Fold) -> Arrays:
-    """Return the (test samples, permutations) top-1 ``hits`` of one fold."""
-    names = job.responses.label("action")
-    codes = pd.Index([*fold.actions, *np.setdiff1d(names, fold.actions)]).get_indexer(names)
+def _hits(job: Job, relabeller: _Relabeller, permutations: int, folds: Siblings) -> Arrays:
+    """Return the (test samples, permutations) top-1 ``hits`` of some folds, one below the other."""
+    names, actions = job.responses.label("action"), folds[0].actions
+    codes = pd.Index([*actions, *np.setdiff1d(names, actions)]).get_indexer(names)
     donors = [relabeller.donors(job.seed, number) for number in range(permutations)]
-    hits = np.zeros((len(fold.test), permutations), np.float32)
+    hits = {fold: np.zeros((len(fold.test), permutations), np.float32) for fold in folds}
 
-    def record(own: Array, number: int, scores: Array) -> None:
+    def record(fold: Fold, own: Array, number: int, scores: Array) -> None:
         truth = codes[donors[number][fold.test[own]]]
-        known = truth < len(fold.actions)  # as with the true labels, only a candidate is scored
-        hits[own, number] = np.where(known, credit(scores, truth * known, 1), np.nan)
+        known = truth < len(actions)  # as with the true labels, only a candidate is scored
+        hits[fold][own, number] = np.where(known, credit(scores, truth * known, 1), np.nan)
 
-    if _shares_work(job, fold):
-        people = list(job.people(fold))
-        tests = [(job.responses[fold.test[own]].values, batch) for own, batch in people]
-        labellings = (codes[donor[fold.train]] for donor in donors)
-        for number, scores in enumerate(job.decoder.refits(job.responses[fold.train], tests, labellings)):
-            for (own, _), part in zip(people, scores, strict=True):
-                record(own, number, np.pad(part, ((0, 0), (0, len(fold.actions))))[:, : len(fold.actions)])
-        return {"hits": hits}
-
-    samples = job.responses.samples
-    for number, donor in enumerate(donors):
-        moved = samples.assign(**{name: samples[name].to_numpy()[donor] for name in relabeller.labels})
-        relabelled = replace(job, responses=replace(job.responses, samples=moved))
-        for own, batch, fitted, test in relabelled.decode(fold):
-            rows = fitted.prepare(test, batch)
-            record(own, number, fitted.log_probabilities(rows, fold.actions, fold.videos, batch))
-    return {"hits": hits}
+    if _shares_work(job, folds[0]):
+        people = [(fold, own, batch) for fold in folds for own, batch in job.people(fold)]
+        tests = [(job.responses[fold.test[own]].values, batch) for fold, own, batch in people]
+        train = folds[0].train
+        labellings = (codes[donor[train]] for donor in donors)
+        for number, scores in enumerate(job.decoder.refits(job.responses[train], tests, labellings)):
+            for (fold, own, _), part in zip(people, scores, strict=True):
+                record(fold, own, number, np.pad(part, ((0, 0), (0, len(actions))))[:, : len(actions)])
+    else:
+        samples = job.responses.samples
+        for number, donor in enumerate(donors):
+            moved = samples.assign(**{name: samples[name].to_numpy()[donor] for name in relabeller.labels})
+            relabelled = replace(job, responses=replace(job.responses, samples=moved))
+            fit = relabelled.fit(folds[0])
+            for fold in folds:
+                for own, batch, fitted, test in relabelled.decode(fold, fit):
+                    rows = fitted.prepare(test, batch)
+                    record(fold, own, number, fitted.log_probabilities(rows, actions, fold.videos, batch))
+    return {"hits": np.vstack(list(hits.values()))}

@@ -1,7 +1,6 @@
 """Opening NIfTI, CIFTI, GIFTI and ``.npy`` files as rows x voxels, without reading more than is asked for."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
+from actdecode.fmri import gifti
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB, require_memory
 
@@ -27,9 +27,6 @@ GZIP_RATIO = 1032
 
 SUFFIXES = (".nii", ".nii.gz", ".img", ".gii", ".npy")
 TEMPLATE_CODES = {3: "Talairach", 4: "MNI"}
-HEMISPHERES = {"CortexLeft": "CIFTI_STRUCTURE_CORTEX_LEFT", "CortexRight": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
-SIDE = re.compile(r"(?<![a-z0-9])(?:[lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
-"""The word of a file's name that gives its hemisphere."""
 
 Stream = Callable[[Array, Array], Iterator[Array]]
 _SPACES: WeakValueDictionary[str, Space] = WeakValueDictionary()
@@ -104,7 +101,7 @@ def pair_hemispheres(paths: Iterable[Path]) -> list[list[Path]]:
     """Group files into images. Two GIFTI hemispheres have one name, but for the word that tells them apart."""
     groups: dict[Path, list[Path]] = {}
     for path in dict.fromkeys(paths):
-        name = path.with_name(SIDE.sub("*", path.name)) if path.suffix.lower() == ".gii" else path
+        name = path.with_name(gifti.SIDE.sub("*", path.name)) if path.suffix.lower() == ".gii" else path
         groups.setdefault(name, []).append(path)
     return list(groups.values())
 
@@ -182,7 +179,8 @@ def _stream_array(load: Callable[[], Array], rows: Array, columns: Array) -> Ite
     every = np.array_equal(columns, np.arange(array.shape[1]))
     step = max(1, BLOCK // array.shape[1])
     for start in range(0, len(rows), step):
-        block = array[rows[start : start + step]]
+        some = rows[start : start + step]
+        block = array.T.take(some, axis=1).T if array.flags.f_contiguous else array[some]
         yield block if every else block.take(columns, axis=1)
 
 
@@ -247,37 +245,20 @@ def _open_cifti(path: Path, image: Any) -> Image:
 
 
 def _open_gifti(paths: Sequence[Path]) -> Image:
-    halves: dict[str, tuple[Path, tuple[int, ...]]] = {}
+    halves: dict[str, tuple[Path, gifti.Header]] = {}
     for path in paths:
-        structure, values = _read_gifti(path)
-        if structure in halves:
-            raise InputError(
-                f"{halves[structure][0]} and {path} are of the same hemisphere. Give one of each."
-            )
-        halves[structure] = path, values.shape
-    ordered, shapes = zip(*(halves[structure] for structure in sorted(halves)), strict=True)
-    if len({rows for rows, _ in shapes}) > 1:
-        raise InputError(f"{ordered[0]} has {shapes[0][0]} maps, but {ordered[1]} has {shapes[1][0]}.")
-    meshes = {structure: halves[structure][1][1] for structure in sorted(halves)}
+        with reading(path):
+            header = gifti.read_header(path)
+        check_size(path, header.maps, header.vertices)
+        if (twin := halves.setdefault(header.structure, (path, header))[0]) != path:
+            raise InputError(f"{twin} and {path} are of the same hemisphere. Give one of each.")
+    ordered, headers = zip(*(halves[structure] for structure in sorted(halves)), strict=True)
+    if headers[0].maps != headers[-1].maps:
+        raise InputError(f"{ordered[0]} has {headers[0].maps} maps, but {ordered[1]} has {headers[1].maps}.")
+    meshes = {header.structure: header.vertices for header in headers}
     index = np.concatenate([np.arange(size) for size in meshes.values()])
     structures = np.repeat(list(meshes), list(meshes.values()))
     space = _share(digest(meshes), lambda: Space("gifti", index, structures, meshes=meshes))
-    return Image.of(ordered, shapes[0][0], space, lambda: np.hstack([_read_gifti(p)[1] for p in ordered]))
-
-
-def _read_gifti(path: Path) -> tuple[str, Array]:
-    """Return the hemisphere and the (maps, vertices) values."""
-    import nibabel as nib
-
-    require_memory(4 * path.stat().st_size, f"Reading {path}", "Split it into smaller files.")
-    with reading(path):
-        image: Any = nib.load(path)
-        if not image.darrays or image.get_arrays_from_intent("pointset"):
-            raise InputError(f"{path} holds a mesh, or nothing. Give a file of values, such as .func.gii.")
-        values = np.vstack([np.atleast_2d(array.data.T) for array in image.darrays])
-    check_size(path, *values.shape)
-    stated = {**image.darrays[0].meta, **image.meta}.get("AnatomicalStructurePrimary", "")
-    sides = {"CortexLeft" if word[0] in "lL" else "CortexRight" for word in SIDE.findall(path.name)}
-    if not (structure := HEMISPHERES.get(stated) or (len(sides) == 1 and HEMISPHERES[sides.pop()])):
-        raise InputError(f"{path} does not say which hemisphere it is. Put 'hemi-L' or 'hemi-R' in its name.")
-    return structure, values
+    return Image.of(
+        ordered, headers[0].maps, space, lambda: np.hstack([*map(gifti.read_values, ordered, headers)])
+    )

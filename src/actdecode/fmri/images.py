@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
-from actdecode.fmri.formats import HEMISPHERES, TEMPLATE_CODES, Image, open_image
+from actdecode.fmri.formats import TEMPLATE_CODES, Image, open_image
+from actdecode.fmri.gifti import HEMISPHERES
 from actdecode.store.atomic import replacing
 
 OWN_SPACES = (

@@ -11,7 +11,7 @@ from typing import Literal
 
 import joblib
 from joblib.externals.loky import BrokenProcessPool
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from actdecode.data import Arrays, InputError
 from actdecode.store.atomic import DISK_FULL
@@ -128,8 +128,9 @@ class Runner:
 
         calls = {n: joblib.delayed(attempt)(title, n, task, self.cache, mode) for n, task in tasks.items()}
         workers = max(1, min(self.cpus, len(tasks), int(self.memory / (memory + 1))))
-        threads = min([self.cpus, *(pool["num_threads"] for pool in threadpool_info())])
-        with threadpool_limits(threads if mode == "serial" else 1):
+        libraries = ThreadpoolController()
+        threads = min([self.cpus, *(pool["num_threads"] for pool in libraries.info())])
+        with libraries.limit(limits=threads if mode == "serial" else 1):
             if mode == "processes" and workers > 1:
                 yield from _in_processes(title, calls, workers)
             else:

@@ -11,7 +11,8 @@ import pandas as pd
 from actdecode.data import InputError
 from actdecode.fmri.betas.labels import read_labels
 from actdecode.fmri.betas.search import SCAN, SUBJECT, files_under, whose
-from actdecode.fmri.formats import SIDE, SUFFIXES, open_image
+from actdecode.fmri.formats import SUFFIXES, open_image
+from actdecode.fmri.gifti import SIDE
 
 IMAGES = [f"*{suffix}" for suffix in SUFFIXES]
 NOT_RESPONSES = re.compile(

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import iterparse
 
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
 from actdecode.fmri.bids.scans import Scan
-from actdecode.fmri.formats import HEMISPHERES, check_size, open_image, reading
+from actdecode.fmri.formats import open_image, reading
 
 LONGEST_TR = 30.0
 FEWEST_VOLUMES = 10
@@ -21,18 +20,8 @@ Metadata = Mapping[str, tuple[Any, Path]]
 
 def read_header(scan: Scan) -> tuple[int, Space]:
     """Return the number of volumes, and the grid or mesh as a space with no voxels."""
-    if scan.kind == "gifti":
-        sizes = {file.entities.get("hemi", ""): _gifti_size(file.fetched()) for file in scan.files}
-        volumes = min(rows for rows, _ in sizes.values())
-        meshes = {
-            name: sizes[side][1]
-            for side, name in zip("LR", HEMISPHERES.values(), strict=True)
-            if side in sizes
-        }
-        space = Space("gifti", np.arange(0), np.full(0, ""), meshes=meshes)
-    else:
-        image = open_image(scan.paths)
-        volumes, space = image.rows, image.space[np.arange(0)]
+    image = open_image(scan.paths)
+    volumes, space = image.rows, image.space[np.arange(0)]
     if volumes < FEWEST_VOLUMES:
         raise InputError(
             f"{scan.file.path} has only {volumes} volumes. If the run was aborted, move it out of the folder."
@@ -87,14 +76,3 @@ def _header_tr(scan: Scan) -> float:
     with reading(scan.file.path):
         header: Any = nib.load(scan.file.path).header
         return round(float(header.get_zooms()[3]) * SECONDS.get(header.get_xyzt_units()[1], 0.0), 6)
-
-
-def _gifti_size(path: Path) -> tuple[int, int]:
-    """Return the numbers of volumes and vertices. nibabel would decode the whole file to tell them."""
-    with reading(path), path.open("rb") as file:
-        elements = (element for _, element in iterparse(file, events=["start"]))
-        arrays = int(next(elements).attrib["NumberOfDataArrays"])
-        first = next(element for element in elements if element.tag == "DataArray").attrib
-        size = arrays * int(first.get("Dim1", 1)), int(first["Dim0"])
-    check_size(path, *size)
-    return size

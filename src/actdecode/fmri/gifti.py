@@ -1,0 +1,53 @@
+"""GIFTI files, one for each hemisphere."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import iterparse
+
+import numpy as np
+
+from actdecode.data import Array, InputError
+from actdecode.store.memory import require_memory
+
+HEMISPHERES = {"CortexLeft": "CIFTI_STRUCTURE_CORTEX_LEFT", "CortexRight": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
+SIDE = re.compile(r"(?<![a-z0-9])(?:[lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
+"""The word of a file's name that gives its hemisphere."""
+
+
+class Header(NamedTuple):
+    """A file's hemisphere, by its CIFTI name, and its size."""
+
+    structure: str
+    maps: int
+    vertices: int
+
+
+def read_header(path: Path) -> Header:
+    """Read as far as the first array. nibabel would decode the whole file."""
+    with path.open("rb") as file:
+        events = iterparse(file, events=["start", "end"])
+        _, root = next(events)
+        first = next((node for event, node in events if event == "end" and node.tag == "DataArray"), None)
+    if first is None or first.get("Intent") in ("NIFTI_INTENT_POINTSET", "NIFTI_INTENT_TRIANGLE"):
+        raise InputError(f"{path} holds a mesh, or nothing. Give a file of values, such as .func.gii.")
+    entries = (entry for node in (first, root) for entry in node.iterfind("MetaData/MD"))
+    meta = {entry.findtext("Name", "").strip(): entry.findtext("Value", "").strip() for entry in entries}
+    sides = {"CortexLeft" if word[0] in "lL" else "CortexRight" for word in SIDE.findall(path.name)}
+    stated = HEMISPHERES.get(meta.get("AnatomicalStructurePrimary", ""))
+    if not (structure := stated or (len(sides) == 1 and HEMISPHERES[sides.pop()])):
+        raise InputError(f"{path} does not say which hemisphere it is. Put 'hemi-L' or 'hemi-R' in its name.")
+    maps = int(root.attrib["NumberOfDataArrays"]) * int(first.get("Dim1", 1))
+    return Header(structure, maps, int(first.attrib["Dim0"]))
+
+
+def read_values(path: Path, header: Header) -> Array:
+    """Return the (maps, vertices) values."""
+    import nibabel as nib
+
+    require_memory(8 * header.maps * header.vertices, f"Reading {path}", "Split it into smaller files.")
+    image: Any = nib.load(path)
+    values = np.vstack([np.atleast_2d(array.data.T) for array in image.darrays])
+    if values.shape != header[1:]:
+        raise ValueError("its arrays are not as many, or not as large, as its header says")
+    return values
