@@ -157,3 +157,14 @@ def test_what_cannot_be_trained_gets_a_message(settings, rows, message):
 def test_the_settings_import_without_torch():
     code = "import sys, actdecode.decode.mlp, actdecode.decode.mixup; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("width", [30, 5], ids=["dual", "primal"])
+def test_no_step_mixes_devices(width):
+    """PyTorch's meta device stands in for a GPU. It holds no values, so only the last copy back can fail."""
+    mlp, rng = MLP(multitask=True), np.random.default_rng(0)
+    lessons = [mlp.lesson(*problem(40, width), None, rng)] * 2
+    start = initial_weights((width, 11, 7, 3), rng)
+    trainer = Trainer([start] * 2, lessons, rate=1e-3, batch=4, dropout=0.4, losses=(1, 1), device="meta")
+    with pytest.raises(NotImplementedError, match="Cannot copy out of meta tensor"):
+        trainer.epoch(*(np.stack([drawn] * 2) for drawn in draw_epoch(40, 18, 0.4, rng)))

@@ -98,9 +98,7 @@ class PatchFilter:
 
 def _by_voxel(*parts: Array) -> Array:
     """Stack (rows, voxels) arrays as one (voxels, rows). A few rows at a time stay in the CPU's cache."""
-    blocks = [
-        part[start : start + ROWS_AT_ONCE].T for part in parts for start in range(0, len(part), ROWS_AT_ONCE)
-    ]
+    blocks = [part[n : n + ROWS_AT_ONCE].T for part in parts for n in range(0, len(part), ROWS_AT_ONCE)]
     stacked = np.empty((parts[0].shape[1], sum(map(len, parts))), np.float32)
     return np.concatenate(blocks, axis=1, out=stacked)
 

@@ -64,9 +64,8 @@ class RidgePath:
             # A constant in the kernel changes nothing once the intercept is free, and keeps it well conditioned.
             shrunk = kernel.astype(float) + power / n
             shrunk.flat[:: n + 1] += penalty
-            lower = lapack.dpotri(lapack.dpotrf(shrunk.T, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[
-                0
-            ]
+            factor, _ = lapack.dpotrf(shrunk.T, lower=1, overwrite_a=1)
+            lower, _ = lapack.dpotri(factor, lower=1, overwrite_c=1)
             inverse = lower + np.tril(lower, -1).T
             total = inverse.sum(axis=0)
             dual[-1] = total / total.sum()

@@ -179,8 +179,7 @@ def _stream_array(load: Callable[[], Array], rows: Array, columns: Array) -> Ite
     every = np.array_equal(columns, np.arange(array.shape[1]))
     step = max(1, BLOCK // array.shape[1])
     for start in range(0, len(rows), step):
-        some = rows[start : start + step]
-        block = array.T.take(some, axis=1).T if array.flags.f_contiguous else array[some]
+        block = array[rows[start : start + step]]
         yield block if every else block.take(columns, axis=1)
 
 

@@ -2,7 +2,8 @@
 
 import importlib.util
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -46,6 +47,13 @@ def to_numpy(tensors: Mapping[str, Tensor]) -> Arrays:
     return {name: tensor.detach().float().cpu().numpy().copy() for name, tensor in tensors.items()}
 
 
+@contextmanager
+def exact_inference() -> Iterator[None]:
+    """Keep cuDNN from rounding to TF32, since cached features must not depend on the device."""
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
 def prepare(probe: Probe, view: View, engine: str, machine: Runner) -> Callable[[Array], Arrays]:
     """Return a function from what `read_view` gives to the probe's layers, which threads may call at once."""
     device, shape = pick_device(machine.device), (1, view.frames, view.size, view.size, 3)
@@ -68,8 +76,7 @@ def _in_torch(probe: Probe, device: str) -> Callable[[Array], Sequence[Array]]:
     lock = threading.Lock()
 
     def run(frames: Array) -> list[Array]:
-        # cuDNN would otherwise round to TF32, and cached features must not depend on the device.
-        with lock, torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with lock, exact_inference():
             return [output.float().cpu().numpy() for output in probe(torch.from_numpy(frames).to(device))]
 
     return run

@@ -18,7 +18,7 @@ from actdecode.data import Array, Arrays, InputError, Readout, listing
 from actdecode.store.devices import pick_device
 from actdecode.store.runner import Runner
 from actdecode.video.encoder import Encoder
-from actdecode.video.engine import pool_cells, to_numpy
+from actdecode.video.engine import exact_inference, pool_cells, to_numpy
 from actdecode.video.frames import View
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Seer:
         return Readout("embedding", classes, **to_numpy(dict(self.classifier.named_parameters())))
 
     def __call__(self, frames: Array) -> Arrays:
-        with self.lock, torch.inference_mode():
+        with self.lock, exact_inference():
             states, embedding = self._run(self._normalise(frames))
             layers = {f"layer{n}": self._pool(state) for n, state in enumerate(states[1:], start=1)}
             return to_numpy(layers if embedding is None else layers | {"embedding": embedding})

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, suggest
+from actdecode.data.names import plain_words
 from actdecode.store.settings import resolve
 from actdecode.store.tables import numbers, read_table, require_filled
 from actdecode.video.clips import Clip, media_files
@@ -33,23 +34,21 @@ def read_examples(source: Path, classes: Sequence[str]) -> list[Example]:
     if not source.exists():
         raise InputError(f"{source}: there is no such folder or table.")
     found = [e for e in (_from_folders if source.is_dir() else _from_table)(source) if e.split != "test"]
-    present = {_plain(example.label): example.label for example in found[::-1]}
+    present = {plain_words(example.label): example.label for example in found[::-1]}
     for name in classes:
-        if _plain(name) not in present:
+        if plain_words(name) not in present:
             raise InputError(
                 f"{source} has no clips of the class {name!r}. {suggest(name, present.values())}"
             )
-    names = {_plain(name): name for name in classes} or present
+    names = {plain_words(name): name for name in classes} or present
     if len(names) < 2:
         raise InputError(
             f"{source}: fine-tuning needs clips of at least two classes. Give a folder that holds one folder "
             "per class, or a table with the columns 'file' and 'label'."
         )
-    return [Example(e.clip, names[_plain(e.label)], e.split) for e in found if _plain(e.label) in names]
-
-
-def _plain(label: str) -> str:
-    return " ".join(label.replace("_", " ").casefold().split())
+    return [
+        Example(e.clip, names[plain_words(e.label)], e.split) for e in found if plain_words(e.label) in names
+    ]
 
 
 def _from_folders(folder: Path) -> list[Example]:

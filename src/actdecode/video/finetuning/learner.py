@@ -42,9 +42,8 @@ class Learner:
         self.optimiser = torch.optim.SGD(
             self.parameters.values(), recipe.rate, recipe.momentum, weight_decay=recipe.weight_decay
         )
-        for (
-            parameter
-        ) in self.parameters.values():  # so that a process with no clips still has a gradient to add
+        # So that a process with no clips still has a gradient to add.
+        for parameter in self.parameters.values():
             parameter.grad = torch.zeros_like(parameter)
             self.optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
         half = cuda and not torch.cuda.is_bf16_supported(including_emulation=False)

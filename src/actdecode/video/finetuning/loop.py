@@ -125,9 +125,8 @@ class Loop:
 
     def _restore(self) -> None:
         self.position = Position.model_validate_json((read_metadata(self.partial) or {})["position"])
-        stored = safetensors.torch.load(
-            self.partial.read_bytes()
-        )  # not mapped: the file is about to be replaced
+        # Read rather than mapped, since the file is about to be replaced.
+        stored = safetensors.torch.load(self.partial.read_bytes())
         for name, tensor in self.learner.state().items():
             tensor.copy_(stored[name])
         self.best = {name.removeprefix("best/"): x for name, x in stored.items() if name.startswith("best/")}
