@@ -19,7 +19,8 @@ RIDGE = Decoder(model="ridge")
 
 def beside_himalaya(what: str, responses) -> tuple[Row, Cost]:
     found = {}
-    ours = measure(lambda: found.update(ours=evaluate(RIDGE, responses).scores()["top1"].mean()), 2)
+    evaluate(RIDGE, Simulation().simulate()[0])  # warms up on other data, since a repeat would reuse products
+    ours = measure(lambda: found.update(ours=evaluate(RIDGE, responses).scores()["top1"].mean()))
     folds = make_folds(responses, "new-subject", Folds())
     theirs = measure(lambda: found.update(theirs=himalaya_top1(responses, folds)))
     note = "top-1 {ours:.1%} against {theirs:.1%}".format(**found)
@@ -49,7 +50,7 @@ def pca(voxels: int) -> Row:
     )
 
     def ours(held: int) -> dict:
-        components, train = Components.fit(values[subject != held], 1000)
+        components, train = Components.fit(values[subject != held], subject[subject != held], 1000)
         return {"train": train, "test": components(values[subject == held])}
 
     def theirs(held: int, dtype=np.float32) -> dict:
@@ -86,7 +87,8 @@ def rows(quick: bool) -> Iterator[Row]:
                 "decoders.default.features=false",
             ]
             arguments = [part for option in options for part in ("--set", option)]
-            whole = command("run", folder, "--no-report", *arguments, cache=folder / "cache")
+            runs = (command("run", folder, "--no-report", *arguments, cache=folder / cache) for cache in "ab")
+            whole = min(runs, key=lambda cost: cost.seconds)
             yield Row(
                 "`default`, 13 real subjects, whole process",
                 whole,

@@ -39,7 +39,7 @@ def measure(work: Callable[[], object], repeats: int = 1, children_only: bool = 
 
     def watch() -> None:
         nonlocal peak
-        while not done.wait(0.05):
+        while not done.wait(0.1):
             with suppress(psutil.Error):
                 processes = {*me.children(recursive=True), *([] if children_only else [me])} - idle
                 peak = max(peak, sum(process.memory_info().rss for process in processes))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn import decomposition, linear_model, model_selection, neighbors
 
 from actdecode import KNN, Decoder, Folds, Readout, Responses, Ridge, Simulation, Space, evaluate
+from actdecode.decode import gram
 from actdecode.decode.align import Alignment
 from actdecode.decode.evidence import Evidence, fit_sharpness
 from actdecode.decode.filters import PatchFilter, VoxelFilter
@@ -37,7 +38,7 @@ def test_ridge_and_its_held_out_predictions_match_scikit_learn(seed, voxels):
     alphas = PENALTIES * np.square(x - x.mean(axis=0)).sum(axis=1).mean()
     held = [model_selection.cross_val_predict(linear_model.Ridge(a), x, y, cv=splits) for a in alphas]
     best = np.argmin([np.square(h - y).sum() for h in held])
-    weights, ours = Ridge().fit(x, y, blocks)
+    weights, ours = Ridge().fit(x.copy(), y, blocks)
     assert np.allclose(ours, held[best], atol=2e-3)
     assert np.allclose(
         Ridge.predict(weights, x + 1), linear_model.Ridge(alphas[best]).fit(x, y).predict(x + 1), atol=2e-3
@@ -48,7 +49,7 @@ def test_ridge_and_its_held_out_predictions_match_scikit_learn(seed, voxels):
 def test_pca_matches_scikit_learn_up_to_sign_and_stops_at_the_rank(seed):
     train, test = normal(seed, 12, 40) * np.linspace(1, 9, 40, dtype=np.float32) + 5, normal(seed + 1, 3, 40)
     reference = decomposition.PCA(11).fit(train.astype(float))
-    components, scores = Components.fit(train.copy(), 1000)
+    components, scores = Components.fit(train.copy(), np.zeros(len(train)), 1000)
     sign = np.sign((scores * reference.transform(train)).sum(axis=0))
     assert np.allclose(scores * sign, reference.transform(train), atol=0.02)
     assert np.allclose(components(test) * sign, reference.transform(test), atol=0.02)
@@ -68,6 +69,27 @@ def test_the_training_free_head_keeps_the_logits_exact(classes, width):
     assert np.allclose(
         readout(features @ basis @ basis.T)[:, :classes], readout(features)[:, :classes], atol=1e-3
     )
+
+
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=4), st.sampled_from([0, 1000]))
+def test_inner_products_by_group_are_those_of_centred_rows(sizes, baseline):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    rows = normal(0, len(groups), 50) + 3 * normal(1, len(sizes), 50)[groups] + np.float32(baseline)
+    centred = rows - rows.mean(axis=0, dtype=float)
+    mean, products = gram.centre(given := rows.copy(), groups)
+    np.testing.assert_allclose(products, centred @ centred.T, atol=0.02)
+    np.testing.assert_allclose([given, given + mean], [centred, rows], atol=1e-3)
+
+
+def test_remembered_products_are_reused_and_change_nothing(monkeypatch):
+    rows, groups = normal(0, 160, 30), np.arange(160) // 40
+    monkeypatch.setattr(gram, "_remembered", {})
+    first = gram.centre(rows[40:].copy(), groups[40:])[1]
+    gram.centre(rows[:120].copy(), groups[:120])
+    assert len(gram._remembered) == 6 + 3
+    np.testing.assert_array_equal(gram.centre(rows[40:].copy(), groups[40:])[1], first)
+    rows[-1, -1] += 1
+    assert not np.allclose(gram.centre(rows[40:].copy(), groups[40:])[1], first)
 
 
 def test_whitening_in_sample_space_equals_the_inverse_over_voxels():

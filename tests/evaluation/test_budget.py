@@ -35,5 +35,5 @@ def test_ridge_on_many_samples_is_refused_where_the_default_fits(monkeypatch):
     responses = Simulation(subjects=100, actions=40, shape=(3, 3, 3)).simulate()[0]
     monkeypatch.setattr("actdecode.store.memory.available_memory", lambda: 2**30)
     assert Experiment.of(Decoder(), responses, None, "new-subject", runner=Runner()).memory < 2**30
-    with pytest.raises(InputError, match=r"needs about 5\.\d GB of memory, but 1\.0 GB is free"):
+    with pytest.raises(InputError, match=r"needs about 6\.\d GB of memory, but 1\.0 GB is free"):
         Experiment.of(Decoder(model="ridge"), responses, None, "new-subject")

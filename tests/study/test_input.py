@@ -123,7 +123,7 @@ def test_a_study_as_people_type_it(folder):
 
 def test_a_study_too_large_for_memory_is_refused_at_once(folder, refused, monkeypatch):
     monkeypatch.setattr("actdecode.store.memory.available_memory", lambda: 100_000)
-    assert "GB of memory" in refused("check", "study.toml")
+    assert "needs about 1 MB of memory" in refused("check", "study.toml")
 
 
 def test_a_study_pasted_from_a_web_page(folder):

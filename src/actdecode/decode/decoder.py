@@ -15,7 +15,7 @@ from actdecode.decode.lesson import Lesson
 from actdecode.decode.mixup import Mixup
 from actdecode.decode.mlp import MLP
 from actdecode.decode.regression import Regression
-from actdecode.decode.ridge import Ridge, RidgePath
+from actdecode.decode.ridge import Ridge
 from actdecode.decode.scale import Scaler
 from actdecode.decode.select import Reliable
 from actdecode.decode.templates import Templates
@@ -159,22 +159,19 @@ class Decoder(Settings):
 
     def refits(
         self, train: Responses, tests: Sequence[tuple[Array, bool]], labellings: Iterable[Array]
-    ) -> Iterator[list[Array]]:
+    ) -> Iterator[Array]:
         """Yield what `fit`, retuned, would score for each labelling of the training samples with action codes.
 
-        `tests` holds each person's rows, and whether they set their own scaling. Each gets (rows, codes) scores.
+        `tests` holds each person's rows, and whether they set their own scaling. The scores are (all rows, codes).
         """
         assert isinstance(self.model, Ridge)
         training = self._training(train, None)
-        rows = training.rows(training.scored)
-        mean = rows.mean(axis=0)
-        rows -= mean
-        path = RidgePath.of(rows @ rows.T, training.blocks[training.scored], self.model.alpha)
-        kernels = [((Scaler.fit(x) if batch else training.group)(x) - mean) @ rows.T for x, batch in tests]
-        for codes in labellings:
-            codes = codes[training.scored]
-            dual, intercept, _ = path.solve(np.eye(codes.max() + 1, dtype=np.float32)[codes])
-            yield [kernel @ dual + intercept for kernel in kernels]
+        scored, scaled = (
+            training.scored,
+            [(Scaler.fit(x) if batch else training.group)(x) for x, batch in tests],
+        )
+        given = training.rows(scored), training.blocks[scored], np.vstack(scaled)
+        return self.model.refits(*given, (codes[scored] for codes in labellings))
 
     def _training(self, responses: Responses, features: Features | None) -> Training:
         if features := self.usable(features):

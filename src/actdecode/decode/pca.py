@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from actdecode.data import Array, InputError
+from actdecode.decode.gram import centre
 
 NEGLIGIBLE = 1e-6
 """A component with less than this share of the first one's variance is float32's rounding."""
@@ -27,11 +28,10 @@ class Components:
     mixtures: Array
 
     @classmethod
-    def fit(cls, rows: Array, most: int) -> tuple[Self, Array]:
-        """Return up to `most` components, capped at the rank, and the rows' scores. Centres `rows` in place."""
-        mean = rows.mean(axis=0, dtype=float).astype(np.float32)
-        rows -= mean
-        power, axes = np.linalg.eigh((rows @ rows.T).astype(float))
+    def fit(cls, rows: Array, groups: Array, most: int) -> tuple[Self, Array]:
+        """Return up to `most` components, capped at the rank, and the rows' scores. The rest is as in `centre`."""
+        mean, gram = centre(rows, groups)
+        power, axes = np.linalg.eigh(gram)
         keep = np.flatnonzero(power > NEGLIGIBLE * power[-1])[::-1][:most]
         if not len(keep):
             raise InputError("The training responses are all the same, so they have no principal components.")

@@ -66,7 +66,7 @@ class Regression:
         assert isinstance(method, Ridge | KNN | MLP)
         inputs, components, basis, auxiliary = training.rows(which), None, None, None
         if decoder.components:
-            components, inputs = Components.fit(inputs, decoder.components)
+            components, inputs = Components.fit(inputs, training.blocks[which], decoder.components)
         actions, truth = np.unique(training.action[which], return_inverse=True)
         targets = one_hot = np.eye(len(actions), dtype=np.float32)[truth]
         layers = np.array([], str)

@@ -1,5 +1,6 @@
 """Ridge regression in sample space, with its penalty tuned on held-out blocks in closed form."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from actdecode.data import Array, Arrays
+from actdecode.decode.gram import centre
 from actdecode.store.settings import Settings
 
 PENALTIES = np.logspace(-2, 2, 7)
@@ -22,12 +24,22 @@ class Ridge(Settings):
     """The penalty. By default it is tuned by leaving out each training subject (or run) in turn."""
 
     def fit(self, inputs: Array, targets: Array, blocks: Array) -> tuple[Arrays, Array]:
-        """Return the weights for `predict`, and each (samples, outputs) prediction made without its block."""
-        mean = inputs.mean(axis=0)
-        centred = inputs - mean
-        dual, intercept, held_out = RidgePath.of(centred @ centred.T, blocks, self.alpha).solve(targets)
-        weight = centred.T @ dual
+        """Return the weights for `predict`, and each (samples, outputs) prediction made without its block.
+
+        It centres `inputs` in place.
+        """
+        mean, gram = centre(inputs, blocks)
+        dual, intercept, held_out = RidgePath.of(gram, blocks, self.alpha).solve(targets)
+        weight = inputs.T @ dual
         return {"weight": weight, "bias": intercept - mean @ weight}, held_out
+
+    def refits(
+        self, inputs: Array, blocks: Array, tests: Array, labellings: Iterable[Array]
+    ) -> Iterator[Array]:
+        """Yield the (tests, codes) that `fit` and `predict` give for the one-hot targets of each (samples,) codes."""
+        mean, gram = centre(inputs, blocks)
+        kernel = np.c_[(tests - mean) @ inputs.T, np.ones(len(tests), np.float32)]
+        return RidgePath.of(gram, blocks, self.alpha).classify(kernel, labellings)
 
     @staticmethod
     def predict(weights: Arrays, inputs: Array) -> Array:
@@ -62,7 +74,7 @@ class RidgePath:
         errors = np.empty((len(penalties), n, n), np.float32)
         for dual, error, penalty in zip(duals, errors, penalties, strict=True):
             # A constant in the kernel changes nothing once the intercept is free, and keeps it well conditioned.
-            shrunk = kernel.astype(float) + power / n
+            shrunk = kernel + power / n
             shrunk.flat[:: n + 1] += penalty
             factor, _ = lapack.dpotrf(shrunk.T, lower=1, overwrite_a=1)
             lower, _ = lapack.dpotri(factor, lower=1, overwrite_c=1)
@@ -82,3 +94,16 @@ class RidgePath:
         best = np.einsum("pso,pso->p", errors, errors).argmin()
         solution = self.duals[best] @ targets
         return solution[:-1], solution[-1], targets - errors[best]
+
+    def classify(self, kernel: Array, labellings: Iterable[Array]) -> Iterator[Array]:
+        """Yield `solve`'s scores for a (tests, samples + 1) kernel, for the one-hot targets of each labelling.
+
+        Their squared error is a sum over the pairs of samples that share a label, which are few.
+        """
+        scorers = kernel @ self.duals
+        pairs = np.stack([(error.T @ error).ravel() for error in self.errors], axis=1)
+        for labels in labellings:
+            codes = labels.astype(np.min_scalar_type(labels.max()))
+            errors = pairs.take(np.flatnonzero(codes[:, None] == codes), axis=0)
+            best = (np.ones(len(errors)) @ errors).argmin()
+            yield scorers[best] @ np.eye(labels.max() + 1, dtype=np.float32)[labels]

@@ -39,7 +39,7 @@ def _regression(decoder: Decoder, samples: int, voxels: int) -> float:
     """The scaled rows, then the larger of finding components and fitting the model on them."""
     model, inputs = decoder.model, min(decoder.components, samples) if decoder.components else voxels
     if isinstance(model, Ridge):
-        fitting = 4 * samples * inputs + (52 if model.alpha else 100) * samples**2
+        fitting = (52 if model.alpha else 110) * samples**2
     elif isinstance(model, KNN):
         fitting = 16 * samples * inputs
     else:

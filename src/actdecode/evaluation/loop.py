@@ -20,7 +20,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
 
-VERSION = 3
+VERSION = 4
 """Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
 
 SAMPLE_COLUMNS = ("pairwise", "identify", "videos", "top1_strict", "top5_strict", "shuffle_p")

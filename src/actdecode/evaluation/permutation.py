@@ -65,7 +65,7 @@ def usual_permutations(experiment: Experiment) -> int:
     for fold in experiment.folds:
         n = len(fold.train)
         if _shares_work(experiment.job, fold):
-            seconds += 3e-4 + 3e-10 * n * n * len(fold.actions)
+            seconds += 3e-4 + n * n * (5e-10 + 2e-8 / len(fold.actions))
         else:
             seconds += (0.05 if isinstance(decoder.model, Templates) else 0.015) + 1e-10 * n * n * (
                 responses.values.shape[1] + 2 * n
@@ -78,8 +78,7 @@ def null_scores(experiment: Experiment, permutations: int, title: str = "Permuti
     work = partial(_hits, experiment.job, _Relabeller.of(experiment), permutations)
     python_bound = not all(_shares_work(experiment.job, fold) for fold in experiment.folds)
     hits = experiment.over_folds(title, work, ("null", permutations), python_bound and permutations > 20)
-    subjects = experiment.job.responses.label("subject")
-    tested = np.concatenate([subjects[fold.test] for fold in experiment.folds])
+    tested = experiment.job.responses.label("subject")[np.concatenate([part["tested"] for part in hits])]
     return pd.DataFrame(np.vstack([part["hits"] for part in hits])).groupby(tested).mean().mean().to_numpy()
 
 
@@ -131,39 +130,45 @@ class _Relabeller:
         keys = self.stratum + seeded("relabel", seed, number).random(len(self.stratum))
         return self.example[np.argsort(keys)][self.unit]
 
+    def apply(self, job: Job, donors: Array) -> Job:
+        """Return the job with each sample's labels taken from its donor."""
+        samples = job.responses.samples
+        moved = samples.assign(**{name: samples[name].to_numpy()[donors] for name in self.labels})
+        return replace(job, responses=replace(job.responses, samples=moved))
+
 
 def _shares_work(job: Job, fold: Fold) -> bool:
     return job.decoder.refits_quickly and not len(fold.calibration)
 
 
 def _hits(job: Job, relabeller: _Relabeller, permutations: int, folds: Siblings) -> Arrays:
-    """Return the (test samples, permutations) top-1 ``hits`` of some folds, one below the other."""
+    """Return the samples that some folds have ``tested``, and their (samples, permutations) top-1 ``hits``."""
     names, actions = job.responses.label("action"), folds[0].actions
     codes = pd.Index([*actions, *np.setdiff1d(names, actions)]).get_indexer(names)
     donors = [relabeller.donors(job.seed, number) for number in range(permutations)]
-    hits = {fold: np.zeros((len(fold.test), permutations), np.float32) for fold in folds}
-
-    def record(fold: Fold, own: Array, number: int, scores: Array) -> None:
-        truth = codes[donors[number][fold.test[own]]]
-        known = truth < len(actions)  # as with the true labels, only a candidate is scored
-        hits[fold][own, number] = np.where(known, credit(scores, truth * known, 1), np.nan)
-
+    people = [(fold.test[own], batch) for fold in folds for own, batch in job.people(fold)]
+    tested = np.concatenate([rows for rows, _ in people])
     if _shares_work(job, folds[0]):
-        people = [(fold, own, batch) for fold in folds for own, batch in job.people(fold)]
-        tests = [(job.responses[fold.test[own]].values, batch) for fold, own, batch in people]
-        train = folds[0].train
-        labellings = (codes[donor[train]] for donor in donors)
-        for number, scores in enumerate(job.decoder.refits(job.responses[train], tests, labellings)):
-            for (fold, own, _), part in zip(people, scores, strict=True):
-                record(fold, own, number, np.pad(part, ((0, 0), (0, len(actions))))[:, : len(actions)])
+        train, tests = folds[0].train, [(job.responses[rows].values, batch) for rows, batch in people]
+        scorings = job.decoder.refits(job.responses[train], tests, (codes[donor[train]] for donor in donors))
     else:
-        samples = job.responses.samples
-        for number, donor in enumerate(donors):
-            moved = samples.assign(**{name: samples[name].to_numpy()[donor] for name in relabeller.labels})
-            relabelled = replace(job, responses=replace(job.responses, samples=moved))
-            fit = relabelled.fit(folds[0])
-            for fold in folds:
-                for own, batch, fitted, test in relabelled.decode(fold, fit):
-                    rows = fitted.prepare(test, batch)
-                    record(fold, own, number, fitted.log_probabilities(rows, actions, fold.videos, batch))
-    return {"hits": np.vstack(list(hits.values()))}
+        scorings = (_refit(relabeller.apply(job, donor), folds) for donor in donors)
+    hits = np.empty((len(tested), permutations), np.float32)
+    for number, (donor, scores) in enumerate(zip(donors, scorings, strict=True)):
+        candidates = np.zeros((len(tested), len(actions)))
+        candidates[:, : scores.shape[1]] = scores[:, : len(actions)]
+        truth = codes[donor[tested]]
+        known = truth < len(actions)  # as with the true labels, only a candidate is scored
+        hits[:, number] = np.where(known, credit(candidates, truth * known, 1), np.nan)
+    return {"tested": tested, "hits": hits}
+
+
+def _refit(job: Job, folds: Siblings) -> Array:
+    fit = job.fit(folds[0])
+    return np.vstack(
+        [
+            fitted.log_probabilities(fitted.prepare(test, batch), fold.actions, fold.videos, batch)
+            for fold in folds
+            for _, batch, fitted, test in job.decode(fold, fit)
+        ]
+    )
