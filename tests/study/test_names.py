@@ -82,3 +82,9 @@ def test_stored_features_are_found_by_the_stimulus_s_file(tmp_path):
         backbone.extract([Clip("a part", file, 0, 1)], Runner())
     with pytest.raises(InputError, match="only the row 'sit' for both"):
         backbone.extract([Clip("a/sit", tmp_path), Clip("b/sit", tmp_path)], Runner())
+
+
+def test_a_spreadsheet_error_is_not_taken_for_a_set(tmp_path):
+    (path := tmp_path / "stimuli.csv").write_text("stimulus,action,set\na,x,1\nb,x,#REF!")
+    with pytest.raises(InputError, match="line 3: 'set' is '#REF!'"):
+        StimulusTable.read(path)

@@ -32,7 +32,7 @@ def read_labels(path: Path) -> pd.DataFrame:
 def require_names(path: Path, table: pd.DataFrame, *columns: str) -> None:
     """Refuse names that are empty, or that a spreadsheet has ruined beyond repair."""
     require_filled(path, table, *columns)
-    for column in table.columns.intersection([*columns, "action", "run"]):
+    for column in table.columns.intersection([*columns, "action", "run", "set"]):
         if len(ruined := table[column][table[column].str.contains(RUINED)]):
             raise InputError(
                 f"{path}, line {ruined.index[0]}: {column!r} is {ruined.iloc[0]!r}, which is what a "
