@@ -38,9 +38,8 @@ for position, function in enumerate(COMMANDS):
 
 def program() -> None:
     """Be the ``actdecode`` process."""
-    gc.set_threshold(
-        50_000
-    )  # searching the libraries' objects for cycles would be a fifth of a short command
+    # Searching the libraries' objects for cycles, as they load and again at exit, slows a short command.
+    gc.set_threshold(50_000)
     try:
         main()
     finally:

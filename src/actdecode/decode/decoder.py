@@ -166,12 +166,10 @@ class Decoder(Settings):
         """
         assert isinstance(self.model, Ridge)
         training = self._training(train, None)
-        scored, scaled = (
-            training.scored,
-            [(Scaler.fit(x) if batch else training.group)(x) for x, batch in tests],
-        )
-        given = training.rows(scored), training.blocks[scored], np.vstack(scaled)
-        return self.model.refits(*given, (codes[scored] for codes in labellings))
+        scored = training.scored
+        scaled = np.vstack([(Scaler.fit(x) if batch else training.group)(x) for x, batch in tests])
+        labellings = (codes[scored] for codes in labellings)
+        return self.model.refits(training.rows(scored), training.blocks[scored], scaled, labellings)
 
     def _training(self, responses: Responses, features: Features | None) -> Training:
         if features := self.usable(features):

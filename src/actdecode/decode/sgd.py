@@ -4,7 +4,7 @@ The network is ``linear, norm, ReLU, dropout, linear, norm, ReLU, dropout, linea
 an autograd loop. Whatever is random comes from the caller, so the CPU and CUDA follow the same path.
 
 Every tensor's first axis, f, counts networks that train side by side and share nothing. One network's step is
-too small to keep a GPU busy, so there many take hardly longer than one.
+too small to keep a GPU busy, so there they take their steps together.
 """
 
 from collections.abc import Iterator, Sequence

@@ -74,10 +74,7 @@ class Training:
         for subject in np.unique(subjects):
             own, scaler = np.flatnonzero(subjects == subject), self.scalers[subject]
             for places in np.split(own, range(step, len(own), step)):
-                rows = self.responses.values[which[places]]
-                rows -= scaler.mean
-                rows /= scaler.spread
-                yield places, rows
+                yield places, scaler(self.responses.values[which[places]])
 
     def rows(self, which: Array) -> Array:
         """Return the samples at some positions, each scaled as its subject."""
