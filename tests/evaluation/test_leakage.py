@@ -1,23 +1,21 @@
-"""The four leakage checks, over every kind of decoder, and proof that each one catches a leak."""
+"""The four leakage checks, over every kind of decoder and protocol, and proof that each one catches a leak.
+
+They use the public API alone, so that they hold whatever the code behind it looks like.
+"""
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from actdecode import MLP, Decoder, Fitted, Folds, Reliable, Responses, Ridge, Simulation, evaluate
-from actdecode.data.arrays import unpack
-from actdecode.decode.files import to_arrays
-from actdecode.evaluation.answers import answer_siblings
-from actdecode.evaluation.loop import Experiment
-from actdecode.store.digest import digest
+from actdecode import MLP, Decoder, Fitted, Folds, Reliable, Responses, Ridge, Runner, Simulation, evaluate
 
 PAPER = {"target": "features", "scaling": "none", "components": 20, "head": 16}
 SMALL = {"epochs": 3, "hidden": (16, 16), "rate": 1e-3}
 DECODERS = {
     "default": Decoder(),
-    "strict": Decoder(scaling="strict"),
     "selected": Decoder(select=Reliable(0.3)),
     "shared": Decoder(align="shared"),
     "tuned ridge": Decoder(model="ridge", select=Reliable("auto")),
@@ -26,65 +24,81 @@ DECODERS = {
     "mlp": Decoder(model=MLP(**SMALL), **PAPER),
     "full": Decoder(model=MLP(multitask=True, **SMALL), mixup=True, **PAPER),
 }
+PROTOCOLS = {
+    name: name for name in ("new-subject", "new-video", "new-action", "calibrated", "within-subject")
+}
 CASES = [
     (name, protocol)
     for name, decoder in DECODERS.items()
-    for protocol in ("new-subject", "new-video", "new-action", "calibrated", "within-subject")
+    for protocol in PROTOCOLS
     if (protocol == "calibrated" or name != "shared")
     and (protocol != "new-action" or decoder.uses_features)
     and (protocol != "within-subject" or name != "full")
 ]
+LABELS = ["subject", "stimulus", "run"]
 
 
 @cache
-def study(signal=0.3):
+def study(protocol, signal=0.3):
     sizes = dict.fromkeys(("action_signal", "video_signal", "feature_signal"), signal)
-    responses, features = Simulation(subjects=4, actions=10, runs=3, shape=(4, 4, 4), **sizes).simulate()
+    subjects = 1 if protocol == "within-subject" else 4
+    simulation = Simulation(subjects=subjects, actions=10, runs=3, shape=(4, 4, 4), **sizes)
+    responses, features = simulation.simulate()
     roles = np.where(responses.samples["action"] > "action 08", "calibration", "")
     return replace(responses, samples=responses.samples.assign(role=roles)), features
 
 
-def first_fold(build, responses, features, protocol):
-    """`build` is handed all the data, so that a leaky decoder can be made. An honest one ignores them."""
-    experiment = Experiment.of(build(responses), responses, features, protocol)
-    return experiment.job, experiment.folds[0]
+@cache
+def run(decoder, responses, features, protocol):
+    folds, runner = Folds(subjects=2, actions=2), Runner(workers=1)
+    return evaluate(decoder, responses, features, PROTOCOLS[protocol], folds=folds, runner=runner)
 
 
-def answer(job, fold):
-    return unpack(answer_siblings(job, (fold,)))[0]
+def last_fold(build, responses, features, protocol):
+    """Return the positions of one fold's test samples, and their log-probabilities.
+
+    `build` is handed all the data, so that a leaky decoder can be made. An honest one ignores them.
+    """
+    found = run(build(responses), responses, features, protocol)
+    inside = (found.samples["fold"] == found.samples["fold"].iloc[-1]).to_numpy()
+    known = pd.MultiIndex.from_frame(responses.samples[LABELS])
+    rows = known.get_indexer(pd.MultiIndex.from_frame(found.samples[LABELS][inside]))
+    return rows, found.log_probabilities[inside]
 
 
-def fit_ignores_test_rows(build, protocol):
-    responses, features = study()
+def overwritten(responses, rows):
     values = responses.values.copy()
-    test = first_fold(build, responses, features, protocol)[1].test
-    values[test] = np.random.default_rng(0).normal(5, 3, values[test].shape)
-    fits = []
-    for version in (responses, replace(responses, values=values)):
-        job, fold = first_fold(build, version, features, protocol)
-        fits.append(digest(to_arrays(next(job.decode(fold, job.fit(fold)))[2])))
-    return fits[0] == fits[1]
+    values[rows] = np.random.default_rng(0).normal(5, 3, values[rows].shape)
+    return replace(responses, values=values)
+
+
+def subjects_ignore_each_other(build, protocol):
+    """Whatever else is tested in a fold reaches neither the fit nor one subject's answers."""
+    responses, features = study(protocol)
+    if protocol == "within-subject":  # a fold has one subject, whose rows share their scaling
+        return strict_row_stands_alone(build, protocol)
+    rows, before = last_fold(build, responses, features, protocol)
+    own = responses.label("subject")[rows] == responses.label("subject")[rows[0]]
+    after = last_fold(build, overwritten(responses, rows[~own]), features, protocol)[1]
+    return not own.all() and np.array_equal(before[own], after[own], equal_nan=True)
 
 
 def predictions_ignore_test_labels(build, protocol):
-    responses, features = study()
-    job, fold = first_fold(build, responses, features, protocol)
-    samples, labels = job.responses.samples.copy(), ["stimulus", "action"]
-    samples.loc[fold.test, labels] = samples.loc[np.roll(fold.test, 1), labels].to_numpy()
-    shuffled = replace(responses, samples=samples)
-    other = replace(job, decoder=build(shuffled), responses=replace(job.responses, samples=samples))
-    return np.array_equal(answer(job, fold)["logs"], answer(other, fold)["logs"])
+    responses, features = study(protocol)
+    rows, before = last_fold(build, responses, features, protocol)
+    samples, labels = responses.samples.copy(), ["stimulus", "action"]
+    for _, own in samples.iloc[rows].groupby(["subject", "run"]):
+        samples.loc[own.index, labels] = np.roll(own[labels].to_numpy(), 1, axis=0)
+    after = last_fold(build, replace(responses, samples=samples), features, protocol)[1]
+    return np.array_equal(before, after, equal_nan=True)
 
 
 def noise_is_at_chance(build, protocol, voxels=0):
-    responses, features = study(0)
+    responses, features = study(protocol, 0)
     if voxels:
         noise = np.random.default_rng(0).normal(size=(len(responses), voxels))
         responses = Responses.of(noise, **responses.samples.to_dict("series"))
-    folds = Folds(subjects=2, actions=2) if protocol == "new-action" else None
-    if protocol == "within-subject":
-        responses = responses[responses.label("subject") < "sim-03"]
-    outcomes = evaluate(build(responses), responses, features, protocol, folds=folds).outcomes
+    outcomes = run(build(responses), responses, features, protocol).outcomes
     chance = outcomes["chance"].mean()
     return abs(outcomes["top1"].mean() - chance) < 3.5 * np.sqrt(chance * (1 - chance) / len(outcomes))
 
@@ -94,18 +108,18 @@ def strict_row_stands_alone(build, protocol):
         decoder = build(responses)
         return decoder if decoder.scaling == "none" else decoder.model_copy(update={"scaling": "strict"})
 
-    job, fold = first_fold(strict, *study(), protocol)
-    alone = answer(job, replace(fold, test=fold.test[:1]))["logs"]
-    return np.allclose(alone, answer(job, fold)["logs"][:1], atol=1e-3)
+    responses, features = study(protocol)
+    rows, before = last_fold(strict, responses, features, protocol)
+    after = last_fold(strict, overwritten(responses, rows[1:]), features, protocol)[1]
+    return np.allclose(before[0], after[0], atol=1e-3, equal_nan=True)
 
 
 @pytest.mark.parametrize(
     "check",
-    [fit_ignores_test_rows, predictions_ignore_test_labels, noise_is_at_chance, strict_row_stands_alone],
+    [subjects_ignore_each_other, predictions_ignore_test_labels, noise_is_at_chance, strict_row_stands_alone],
 )
 @pytest.mark.parametrize(("name", "protocol"), CASES)
-def test_no_decoder_leaks(check, name, protocol, monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")  # these folds are too small to be worth worker processes
+def test_no_decoder_leaks(check, name, protocol):
     assert check(lambda responses: DECODERS[name], protocol)
 
 
@@ -152,7 +166,7 @@ def centres_on_the_batch(everything):
 
 
 def test_each_check_catches_a_leak():
-    assert not fit_ignores_test_rows(selects_on_everything, "new-subject")
+    assert not subjects_ignore_each_other(selects_on_everything, "new-subject")
     assert not predictions_ignore_test_labels(trains_on_everything, "new-subject")
     assert not noise_is_at_chance(selects_on_everything, "new-video", voxels=5000)
     assert not noise_is_at_chance(aligns_on_everything, "calibrated", voxels=500)
@@ -162,12 +176,12 @@ def test_each_check_catches_a_leak():
 @pytest.mark.parametrize("protocol", ["new-video", "new-action"])
 @pytest.mark.parametrize("name", ["default", "paper ridge"])
 def test_held_out_videos_features_do_not_reach_the_answers(name, protocol):
-    responses, features = study()
-    job, fold = first_fold(lambda _: DECODERS[name], responses, features, protocol)
-    held = np.isin(job.features.stimuli, responses.label("stimulus")[fold.test])[:, None]
-    layers = {name: np.where(held, layer[::-1], layer) for name, layer in job.features.layers.items()}
-    other = replace(job, features=replace(job.features, layers=layers))
-    assert np.array_equal(answer(job, fold)["logs"], answer(other, fold)["logs"])
+    responses, features = study(protocol)
+    rows, before = last_fold(lambda _: DECODERS[name], responses, features, protocol)
+    held = np.isin(features.stimuli, responses.label("stimulus")[rows])[:, None]
+    layers = {name: np.where(held, layer[::-1], layer) for name, layer in features.layers.items()}
+    after = last_fold(lambda _: DECODERS[name], responses, replace(features, layers=layers), protocol)[1]
+    assert np.array_equal(before, after, equal_nan=True)
 
 
 def test_new_video_is_at_chance_when_only_videos_differ():
