@@ -49,8 +49,8 @@ def study(protocol, signal=0.3):
 
 
 @cache
-def run(decoder, responses, features, protocol):
-    folds, runner = Folds(subjects=2, actions=2), Runner(workers=1)
+def run(decoder, responses, features, protocol, subjects=2):
+    folds, runner = Folds(subjects=subjects, actions=2), Runner(workers=1)
     return evaluate(decoder, responses, features, PROTOCOLS[protocol], folds=folds, runner=runner)
 
 
@@ -98,7 +98,7 @@ def noise_is_at_chance(build, protocol, voxels=0):
     if voxels:
         noise = np.random.default_rng(0).normal(size=(len(responses), voxels))
         responses = Responses.of(noise, **responses.samples.to_dict("series"))
-    outcomes = run(build(responses), responses, features, protocol).outcomes
+    outcomes = run(build(responses), responses, features, protocol, 4 if voxels else 2).outcomes
     chance = outcomes["chance"].mean()
     return abs(outcomes["top1"].mean() - chance) < 3.5 * np.sqrt(chance * (1 - chance) / len(outcomes))
 

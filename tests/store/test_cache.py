@@ -34,7 +34,7 @@ def test_a_changed_value_counts_as_absent(tmp_path):
 def test_a_failed_write_keeps_the_old_bundle_and_leaves_no_draft(tmp_path):
     cache = Cache(tmp_path)
     cache.put("key", BUNDLE)
-    with pytest.raises(ValueError, match="allow_pickle"):
+    with pytest.raises(TypeError, match="cannot be stored"):
         cache.put("key", {"first": np.ones(3), "code": np.array([print])})
     np.testing.assert_equal(cache.get("key"), BUNDLE)
     assert [path.name for path in tmp_path.iterdir()] == ["key.npz"]

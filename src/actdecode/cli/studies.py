@@ -84,7 +84,9 @@ def check(study: Path, /, *, decoder: tuple[str, ...] = (), overrides: Overrides
         actions=("action", "nunique"),
         runs=("run", "nunique"),
     )
-    show("Responses, joined to their stimuli", joined.loc[:, (joined != "").any()], rows=12)
+    show(
+        "Responses, joined to their stimuli", joined.loc[:, ((joined != "") & joined.notna()).any()], rows=12
+    )
     spaces = {subject: str(space) if len(space) else "" for subject, space in responses.spaces.items()}
     show("Subjects", subjects.assign(space=pd.Series(spaces)).reset_index())
     show("Folds", folds)

@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from actdecode.data.arrays import Array, Arrays, nest, unnest
+from actdecode.data.arrays import Array, Arrays
+from actdecode.data.codec import storable
 from actdecode.data.errors import InputError, listing, suggest
 from actdecode.data.names import plain_words
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Readout:
     """A linear classifier on one layer: ``logits = features @ weight.T + bias``.
@@ -73,6 +75,7 @@ class Readout:
         return cls(layer, tuple(classes), arrays["weight"], arrays["bias"])
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Features:
     """Named layers for each stimulus, and the network's readout.
@@ -121,17 +124,3 @@ class Features:
             )
         layers = {name: layer[rows] for name, layer in self.layers.items()}
         return replace(self, stimuli=tuple(map(str, stimuli)), layers=layers)
-
-    def to_arrays(self) -> Arrays:
-        """Return the features as plain arrays, for files and caches."""
-        arrays = {"header": np.array(json.dumps([self.stimuli, list(self.layers), self.backbone]))}
-        arrays |= nest("layers", dict(self.layers))
-        return arrays | (nest("readout", self.readout.to_arrays()) if self.readout else {})
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        """Undo `to_arrays`."""
-        stimuli, names, backbone = json.loads(str(arrays["header"]))
-        readout = unnest("readout", arrays)
-        layers = {name: arrays[f"layers/{name}"] for name in names}
-        return cls(tuple(stimuli), layers, Readout.from_arrays(readout) if readout else None, backbone)

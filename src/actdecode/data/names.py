@@ -30,3 +30,12 @@ def natural(name: object) -> str:
     ['run-2', 'run-10']
     """
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name))
+
+
+def split_actions(cell: str) -> list[str]:
+    """Return the actions that one sample shows. Several are written with semicolons between them.
+
+    >>> split_actions("walk; talk"), split_actions("")
+    (['walk', 'talk'], [])
+    """
+    return list(dict.fromkeys(name.strip() for name in cell.split(";") if name.strip()))

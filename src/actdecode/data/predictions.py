@@ -1,14 +1,13 @@
 """What a decoder said about each test sample. Every table and figure comes from this."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data.arrays import Array, Arrays, from_table, nest, to_table, unnest
+from actdecode.data.arrays import Array
+from actdecode.data.codec import storable
 
 MEASURES = (
     "top1",
@@ -29,6 +28,7 @@ CEILING, RANDOM, MATCHED = "ceiling", "-random", "-matched"
 """The controls' names: a decoder, the ending of a decoder, and the ending of a region."""
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
     """One decoder's answers under one protocol, in one region.
@@ -109,24 +109,6 @@ class Predictions:
         scores = scores.assign(samples=subjects.size(), voxels=self.details["voxels"], scaling=self.scaling)
         labels = pd.DataFrame([self.name] * len(scores), columns=["decoder", "protocol", "roi"])
         return labels.join(scores.reset_index())
-
-    def to_arrays(self) -> Arrays:
-        """Return the predictions as plain arrays, for files."""
-        header = {
-            name: getattr(self, name)
-            for name in ("actions", "protocol", "scaling", "details", "decoder", "roi")
-        }
-        arrays = {"header": np.array(json.dumps(header)), "log_probabilities": self.log_probabilities}
-        return arrays | nest("samples", from_table(self.samples))
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        """Undo `to_arrays`."""
-        header = json.loads(str(arrays["header"]))
-        header["actions"] = tuple(header["actions"])
-        return cls(
-            to_table(unnest("samples", arrays)), log_probabilities=arrays["log_probabilities"], **header
-        )
 
 
 def credit(scores: Array, truth: Array, top: int) -> Array:

@@ -1,6 +1,5 @@
 """Brain responses, with the labels that travel with them."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,13 +7,20 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from actdecode.data.arrays import Array, Arrays, nest, unnest
-from actdecode.data.errors import InputError, listing
+from actdecode.data.arrays import Array
+from actdecode.data.codec import storable
+from actdecode.data.errors import InputError, listing, suggest
 from actdecode.data.space import Space
 
 LABELS = ("subject", "stimulus", "action", "run", "set", "role", "source")
+"""The text columns that every sample has."""
+TIMES = ("onset", "duration")
+"""The columns of seconds that every sample has. All others are text."""
+SCAN = ("subject", "session", "task", "run")
+"""The columns that together name one run of the scanner."""
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Responses:
     """Samples x voxels, with labels for each sample and the voxels' space. Build one with `Responses.of`.
@@ -24,8 +30,9 @@ class Responses:
     values : (samples, voxels) float32
         Where subjects have different voxels, the narrower ones are padded with zeros on the right.
     samples
-        One row per sample, with the text columns ``subject``, ``stimulus``, ``action``, ``run``, ``set``,
-        ``role`` and ``source`` (the file that the sample came from). What is unknown is an empty string.
+        One row per sample. It always has the text columns ``subject``, ``stimulus``, ``action``, ``run``,
+        ``set``, ``role`` and ``source`` (the file that the sample came from), and ``onset`` and ``duration`` in
+        seconds from the start of the run. Any further column is text. What is unknown is empty, or NaN.
     spaces
         Each subject's space: the very same object for subjects who share their voxels.
     notes
@@ -41,7 +48,7 @@ class Responses:
     def of(
         cls, values: Array, space: Space | None = None, notes: Sequence[str] = (), **labels: object
     ) -> Self:
-        """Label a samples x voxels array. Each label is one value per sample, or one value for all.
+        """Label a samples x voxels array. A label can have any name, and is one value per sample or one for all.
 
         Where `stimulus` is missing, each action is taken to be one stimulus.
 
@@ -51,16 +58,9 @@ class Responses:
         values = np.asarray(values, np.float32)
         if values.ndim != 2 or (space is not None and len(space) != values.shape[1]):
             raise InputError(f"Responses must be samples x voxels, but their shape is {values.shape}.")
-        samples = pd.DataFrame(index=range(len(values)))
         labels.setdefault("stimulus", labels.get("action", ""))
-        for name in LABELS:
-            given = np.asarray(labels.pop(name, ""), object)
-            column = np.where(pd.isna(given), "", given.astype(str))
-            if column.shape not in ((), (len(values),)):
-                raise InputError(f"There are {len(values)} samples but {len(column)} values of {name!r}.")
-            samples[name] = column if column.ndim else str(column)
-        if labels:
-            raise TypeError(f"Unknown labels {sorted(labels)}: the labels are {LABELS}.")
+        labels = dict.fromkeys(LABELS, "") | dict.fromkeys(TIMES, np.nan) | labels
+        samples = pd.DataFrame({name: _column(name, given, len(values)) for name, given in labels.items()})
         space = Space.bare(values.shape[1]) if space is None else space
         return cls(values, samples, dict.fromkeys(samples["subject"].unique(), space), tuple(notes))
 
@@ -87,6 +87,7 @@ class Responses:
             values[start : start + len(part), : len(space)] = part.values[:, part.space.locate(space)]
             start += len(part)
         samples = pd.concat([part.samples for part, _ in ordered], ignore_index=True)
+        samples = samples.fillna({name: "" for name in samples if name not in TIMES})
         spaces = {subject: space for part, space in ordered for subject in part.subjects}
         return cls(values, samples, spaces, tuple(dict.fromkeys(notes)))
 
@@ -108,7 +109,20 @@ class Responses:
 
     def label(self, name: str) -> Array:
         """Return one column of `samples` as a (samples,) array of text."""
+        if name not in self.samples:
+            raise InputError(f"The responses have no column {name!r}. {suggest(name, self.samples)}")
         return np.array(self.samples[name].tolist(), str)
+
+    def assign(self, /, **labels: object) -> Self:
+        """Add or replace columns of `samples`, other than ``subject``. Each is given as for `of`."""
+        columns = {name: _column(name, given, len(self)) for name, given in labels.items()}
+        return replace(self, samples=pd.DataFrame(dict(self.samples.items()) | columns))
+
+    @property
+    def scans(self) -> Array:
+        """(samples,) codes that are equal within one run: the same ``subject``, ``session``, ``task`` and ``run``."""
+        known = [name for name in SCAN if name in self.samples]
+        return self.samples.groupby(known, sort=False).ngroup().to_numpy()
 
     def require_labels(self) -> None:
         """Refuse responses that cannot be learnt from."""
@@ -163,25 +177,20 @@ class Responses:
         spaces = dict.fromkeys(self.spaces, self.space[columns])
         return replace(self, values=self.values[:, columns], spaces=spaces)
 
-    def to_arrays(self) -> Arrays:
-        """Return the responses as plain arrays, for caches."""
-        distinct = {id(space): space for space in self.spaces.values()}
-        owners = {subject: list(distinct).index(id(space)) for subject, space in self.spaces.items()}
-        arrays = {"values": self.values, "header": np.array(json.dumps([owners, self.notes]))}
-        arrays |= nest("samples", {name: self.label(name) for name in LABELS})
-        for number, space in enumerate(distinct.values()):
-            arrays |= nest(f"space{number}", space.to_arrays())
-        return arrays
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        """Undo `to_arrays`."""
-        owners, notes = json.loads(str(arrays["header"]))
-        distinct = {
-            number: Space.from_arrays(unnest(f"space{number}", arrays)) for number in {*owners.values()}
-        }
-        spaces = {subject: distinct[number] for subject, number in owners.items()}
-        return cls(arrays["values"], pd.DataFrame(unnest("samples", arrays)), spaces, tuple(notes))
+def _column(name: str, given: object, samples: int) -> Array:
+    """Return a label as (samples,) text, or as seconds if it is one of the `TIMES`."""
+    cells = np.asarray(given, object)
+    if cells.shape not in ((), (samples,)):
+        raise InputError(f"There are {samples} samples but {len(cells)} values of {name!r}.")
+    cells = np.broadcast_to(cells, samples)
+    text = np.where(pd.isna(cells), "", cells.astype(str))
+    if name not in TIMES:
+        return text
+    try:
+        return np.where(text == "", "nan", text).astype(float)
+    except ValueError as error:
+        raise InputError(f"Every {name!r} must be a number of seconds, or missing: {error}.") from error
 
 
 def _common_space(parts: Sequence[Responses]) -> tuple[Space, str]:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data.arrays import Array, Arrays
+from actdecode.data.codec import storable
 
 AFFINE_TOLERANCE = 1e-3
 """Affines that differ by less than this, in mm, differ only by rounding."""
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Space:
     """The voxels or vertices behind the columns of a response matrix.

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from actdecode.data import Array, Arrays, Features, Responses
-from actdecode.data.arrays import pack
 from actdecode.data.predictions import credit
 from actdecode.decode import Decoder, Fitted
 from actdecode.decode.fitted import FEWEST_TO_SCALE
@@ -63,10 +62,10 @@ class Job:
         return np.searchsorted(fold.actions, self.responses.label("action")[fold.test])
 
 
-def answer_siblings(job: Job, folds: Siblings, fit: Fitted | None = None) -> Arrays:
+def answer_siblings(job: Job, folds: Siblings, fit: Fitted | None = None) -> list[Arrays]:
     """Return the folds' packed answers, from one fit. It is made here unless it is given."""
     fit = fit or job.fit(folds[0])
-    return pack(answer(job, fold, fit) for fold in folds)
+    return [answer(job, fold, fit) for fold in folds]
 
 
 def answer(job: Job, fold: Fold, fit: Fitted) -> Arrays:

@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 
 from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
-from actdecode.data.arrays import unpack
 from actdecode.decode import MLP, Decoder
 from actdecode.decode.align import FEWEST_VIDEOS
 from actdecode.evaluation.answers import Job, Siblings, answer_siblings
@@ -73,12 +72,12 @@ class Experiment:
     def key(self) -> str:
         """A digest of all that the answers depend on."""
         responses, features = self.job.responses, self.job.features
-        data = responses.to_arrays() | {"header": None, "samples/source": None}
+        data = responses.values, responses.samples.drop(columns="source"), responses.spaces
         return digest(
             VERSION,
             self.job.decoder,
             data,
-            features and features.to_arrays(),
+            features,
             self.job.seed,
             self.protocol,
             self.settings,
@@ -108,7 +107,7 @@ class Experiment:
         job, mlp = self.job, isinstance(self.job.decoder.model, MLP)
         together = mlp and answer_together(title, job, self._keys("answer"), self.runner, self.memory)
         packed = together or self.over_folds(title, partial(answer_siblings, job), "answer", mlp)
-        return self.gather([answer for answers in packed for answer in unpack(answers)])
+        return self.gather([answer for answers in packed for answer in answers])
 
     def _keys(self, identity: object) -> dict[Siblings, str | None]:
         cached = self.runner.cache.folder is not None

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from actdecode.data import Arrays
-from actdecode.data.arrays import pack, unpack
 from actdecode.evaluation.answers import Job, Siblings, answer_siblings
 from actdecode.store.cache import Cache
 from actdecode.store.runner import Runner, Task
@@ -24,14 +23,14 @@ def answer_together(title: str, job: Job, keys: Keys, runner: Runner, memory: fl
     batches = [pending[start : start + size] for start in range(0, len(pending), size)]
     tasks = [Task(None, partial(_answer_batch, job, batch, keys, runner.cache)) for batch in batches]
     for batch, arrays in zip(batches, runner.run(title, tasks, "serial", memory), strict=True):
-        answers.update(zip(batch, unpack(arrays), strict=True))
+        answers.update(zip(batch, arrays, strict=True))
     return [answers[folds] for folds in keys]
 
 
 def _answer_batch(job: Job, batch: Sequence[Siblings], keys: Keys, cache: Cache) -> Arrays:
     sets = (job.responses[folds[0].train] for folds in batch)
     fits = job.decoder.fit_each(sets, job.features, seed=job.seed, device=job.device)
-    return pack(
+    return [
         Task(keys[folds], partial(answer_siblings, job, folds, fitted))(cache)
         for folds, fitted in zip(batch, fits, strict=True)
-    )
+    ]

@@ -5,22 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import platformdirs
 
-from actdecode.data import Arrays
+from actdecode.data.codec import decode, encode
 from actdecode.store.atomic import replacing
 from actdecode.store.progress import console
 
-CONTENTS = ".contents"
-"""The entry that lists the others, so that a lost one is noticed."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Cache:
-    """Bundles of arrays by key. With no folder, nothing is kept."""
+    """Whatever `data.codec` can encode, by key. With no folder, nothing is kept."""
 
     folder: Path | None = None
 
@@ -31,35 +30,37 @@ class Cache:
             Path(os.environ.get("ACTDECODE_CACHE") or platformdirs.user_cache_path("actdecode") / "work")
         )
 
-    def get(self, key: str) -> Arrays | None:
+    def get(self, key: str) -> Any:
         """Return what was stored, or None if it is absent or damaged (an archive carries checksums)."""
         if self.folder is None:
             return None
         try:
             with (self.folder / f"{key}.npz").open("rb") as file:
-                arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            return arrays if arrays.pop(CONTENTS).tolist() == list(arrays) else None
+                archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+                return decode({name.removeprefix("_"): array for name, array in archive.items()})
         except MemoryError:
             raise
         except Exception:  # damage to a zip file's directory surfaces as any of a dozen errors
             return None
 
-    def put(self, key: str, arrays: Arrays) -> None:
-        """Store a bundle whole, so that readers and other writers never meet half of one."""
+    def put(self, key: str, value: object) -> None:
+        """Store a value whole, so that readers and other writers never meet half of one."""
         if self.folder is not None:
+            # The prefix keeps an array that is called "file" apart from the parameter of that name.
+            arrays: dict[str, Any] = {f"_{name}": array for name, array in encode(value).items()}
             with replacing(self.folder / f"{key}.npz") as draft:
-                np.savez(draft, allow_pickle=False, **arrays, **{CONTENTS: np.array(list(arrays), str)})
+                np.savez(draft, **arrays)
 
-    def through(self, key: str, work: Callable[[], Arrays]) -> Arrays:
+    def through(self, key: str, work: Callable[[], T]) -> T:
         """Return what is stored under a key, doing and storing the work first if need be."""
-        arrays = self.get(key)
-        if arrays is None:
-            arrays = work()
+        value = self.get(key)
+        if value is None:
+            value = work()
             try:
-                self.put(key, arrays)
+                self.put(key, value)
             except OSError as error:
                 _warn_uncached(self.folder, error.strerror)
-        return arrays
+        return value
 
 
 @cache

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import joblib
 from joblib.externals.loky import BrokenProcessPool
 from threadpoolctl import ThreadpoolController
 
-from actdecode.data import Arrays, InputError
+from actdecode.data import InputError
 from actdecode.store.atomic import DISK_FULL
 from actdecode.store.cache import Cache
 from actdecode.store.devices import pick_device
@@ -21,7 +21,9 @@ from actdecode.store.memory import available_memory, require_memory
 from actdecode.store.progress import progress
 
 Mode = Literal["serial", "threads", "processes"]
-Outcome = tuple[int, Arrays | Exception]
+Outcome = tuple[int, Any]
+"""A task's number, and its result or its error."""
+T = TypeVar("T")
 
 enclosing: ContextVar[Mode | None] = ContextVar("enclosing", default=None)
 """The mode of the task that this code runs in, if any."""
@@ -32,7 +34,7 @@ SMALLER = "Give it more memory, lower compute.workers, or use fewer voxels. Fini
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(Generic[T]):
     """One piece of work.
 
     Attributes
@@ -40,14 +42,15 @@ class Task:
     key
         A digest of the work's input content, its own settings and its step's version. None: never cached.
     work
-        Must survive pickling, since it may run in another process or on another machine. Only a task that
+        Returns what `data.codec` can encode. It must survive pickling,
+        since it may run in another process or on another machine. Only a task that
         `Runner.here` runs in the mode ``threads`` is sure to share the caller's memory.
     """
 
     key: str | None
-    work: Callable[[], Arrays]
+    work: Callable[[], T]
 
-    def __call__(self, cache: Cache) -> Arrays:
+    def __call__(self, cache: Cache) -> T:
         return cache.through(self.key, self.work) if self.key else self.work()
 
 
@@ -94,9 +97,7 @@ class Runner:
         """Refuse `what` unless there is memory for a task's bytes, and for more that this process will hold."""
         require_memory(task + held, what, fix)
 
-    def run(
-        self, title: str, tasks: Sequence[Task], mode: Mode = "threads", memory: float = 0
-    ) -> list[Arrays]:
+    def run(self, title: str, tasks: Sequence[Task[T]], mode: Mode = "threads", memory: float = 0) -> list[T]:
         """Return each task's result, in order. If some fail, the others finish and are kept before it raises.
 
         `mode` suits the work: ``threads`` for NumPy, ``processes`` for loops in Python, ``serial`` for work
@@ -105,7 +106,7 @@ class Runner:
         peak in bytes, and bounds the workers. A task may itself call `run`.
         """
         stored = {n: self.cache.get(task.key) for n, task in enumerate(tasks) if task.key}
-        results = {n: arrays for n, arrays in stored.items() if arrays is not None}
+        results = {n: result for n, result in stored.items() if result is not None}
         pending = {n: task for n, task in enumerate(tasks) if n not in results}
         failures = {}
         with nullcontext(lambda: None) if enclosing.get() else progress(title, len(pending)) as advance:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Arrays, Features, InputError, Responses, listing
-from actdecode.data.arrays import from_table, nest
 from actdecode.decode.select import cutoff_curve, reliability_map
 from actdecode.evaluation.mapping import action_patterns, searchlight_map, typicality
 from actdecode.store.digest import digest
@@ -42,7 +41,7 @@ OUTLYING = 3.5
 
 def survey(plan: Plan, responses: Responses) -> Arrays:
     """Return what the checks and the maps need of the responses' values. Like all slow work, it is cached."""
-    key = digest("survey", VERSION, responses.to_arrays())
+    key = digest("survey", VERSION, responses)
     return plan.runner.cache.through(key, partial(_survey, responses))
 
 
@@ -54,9 +53,7 @@ def _survey(responses: Responses) -> Arrays:
     if len(responses.subjects) > 2:
         found["typicality"] = pd.Series(typicality(responses)).reindex(responses.subjects).to_numpy(float)
     with suppress(InputError):  # without repeats or sets there is no reliability
-        found |= {"reliability": reliability_map(responses)} | nest(
-            "curve", from_table(cutoff_curve(responses))
-        )
+        found |= {"reliability": reliability_map(responses), "curve": cutoff_curve(responses)}
     if responses.samples["action"].nunique() <= MOST_PATTERNS:
         actions, found["patterns"] = action_patterns(responses)
         found["actions"] = actions.astype(str)
@@ -106,7 +103,7 @@ def draw_maps(plan: Plan, responses: Responses, found: Arrays) -> dict[str, Map]
     if evaluation.searchlight and responses.shares_space:
         protocol = plan.analyses[0].protocols[0]
         settings = protocol, evaluation.searchlight, evaluation.folds
-        key = digest("searchlight", VERSION, responses.to_arrays(), *settings)
+        key = digest("searchlight", VERSION, responses, *settings)
         stored = plan.runner.cache.through(key, lambda: {"map": searchlight_map(responses, *settings)})
         maps["searchlight"] = Map((protocol,), stored["map"][None])
     return maps
@@ -153,7 +150,7 @@ def keep_record(
             [responses.label(n) for n in ("subject", "stimulus", "action", "run", "set", "role")]
         ),
     }
-    digests |= {f"features: {found.backbone}": digest(found.to_arrays()) for found in features.values()}
+    digests |= {f"features: {found.backbone}": digest(found) for found in features.values()}
     return Record(
         settings=settings | {"decoders": decoders},
         backbones={a.name: features[a.backbone].backbone for a in plan.analyses if a.backbone},

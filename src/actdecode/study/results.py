@@ -6,14 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import tomli_w
 from pydantic import BaseModel
 
 from actdecode.data import Array, Arrays, InputError, Predictions, Space, suggest
-from actdecode.data.arrays import from_table, nest, to_table, unnest
+from actdecode.data.arrays import unnest
+from actdecode.data.codec import encode, storable
 from actdecode.fmri import write_image
+from actdecode.store import format1
 from actdecode.store.archive import read_archive, write_archive
 from actdecode.store.atomic import write_text
 from actdecode.store.digest import digest
@@ -23,10 +24,11 @@ from actdecode.study.tables import Name, comparison_table, headline, prediction_
 
 __all__ = ["Map", "Name", "Record", "Results"]
 
-VERSION = 1
+VERSION = 2
 FILE = "results.h5"
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Map:
     """(labels, voxels) values to show on the brain."""
@@ -35,6 +37,7 @@ class Map:
     values: Array
 
 
+@storable
 class Record(BaseModel):
     """What ran, on what."""
 
@@ -54,6 +57,7 @@ class Record(BaseModel):
     digests: dict[str, str]
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """The outcome of a study. Print it for the headline figures.
@@ -120,7 +124,7 @@ class Results:
     @cached_property
     def key(self) -> str:
         """A digest of everything here."""
-        return digest(self._to_arrays())
+        return digest(self)
 
     def save(self, folder: str | Path) -> None:
         """Write the tables, the maps, the settings and `results.h5`. Earlier results move to ``earlier/``."""
@@ -129,45 +133,31 @@ class Results:
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """Read the results that `save` wrote to a folder."""
-        arrays = read_archive(
-            Path(folder) / FILE if Path(folder).is_dir() else Path(folder), "results", VERSION
-        )
-        header, space = json.loads(str(arrays["header"])), unnest("space", arrays)
-        predictions = [
-            Predictions.from_arrays(unnest(f"predictions/{n}", arrays)) for n in range(header["predictions"])
-        ]
+        path = Path(folder) / FILE if Path(folder).is_dir() else Path(folder)
+        return read_archive(path, "results", VERSION, cls._from_format1)
+
+    @classmethod
+    def _from_format1(cls, arrays: Arrays) -> Self:
+        header, predictions = json.loads(str(arrays["header"])), []
+        for n in range(header["predictions"]):
+            own = unnest(f"predictions/{n}", arrays)
+            fields = json.loads(str(own["header"]))
+            fields["actions"] = tuple(fields["actions"])
+            samples = format1.table(unnest("samples", own))
+            predictions.append(Predictions(samples, log_probabilities=own["log_probabilities"], **fields))
         return cls(
             predictions,
             {p.name: arrays[f"nulls/{n}"] for n, p in enumerate(predictions) if f"nulls/{n}" in arrays},
             Record.model_validate(header["record"]),
-            to_table(unnest("subjects", arrays)),
-            to_table(unnest("curve", arrays)),
+            format1.table(unnest("subjects", arrays)),
+            format1.table(unnest("curve", arrays)),
             {name: Map(tuple(labels), arrays[f"maps/{name}"]) for name, labels in header["maps"].items()},
-            Space.from_arrays(space) if space else None,
+            format1.space(unnest("space", arrays)),
             {name: arrays[f"thumbnails/{n}"] for n, name in enumerate(header["thumbnails"])},
         )
 
-    def _to_arrays(self) -> Arrays:
-        header = {
-            "predictions": len(self.predictions),
-            "record": self.record.model_dump(),
-            "maps": {name: found.labels for name, found in self.maps.items()},
-            "thumbnails": list(self.thumbnails),
-        }
-        arrays = {"header": np.array(json.dumps(header))} | nest(
-            "space", self.space.to_arrays() if self.space else {}
-        )
-        arrays |= nest("subjects", from_table(self.subjects)) | nest("curve", from_table(self.curve))
-        arrays |= nest("maps", {name: found.values for name, found in self.maps.items()})
-        arrays |= nest("thumbnails", {str(n): picture for n, picture in enumerate(self.thumbnails.values())})
-        for n, predictions in enumerate(self.predictions):
-            arrays |= nest(f"predictions/{n}", predictions.to_arrays())
-            if predictions.name in self.nulls:
-                arrays[f"nulls/{n}"] = self.nulls[predictions.name]
-        return arrays
-
     def _write(self, folder: Path) -> None:
-        write_archive(folder / FILE, "results", VERSION, self._to_arrays())
+        write_archive(folder / FILE, "results", VERSION, encode(self))
         write_text(folder / "settings.toml", tomli_w.dumps(self.record.settings))
         tables = {
             "scores": self.scores,

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+import pandas as pd
+
 from actdecode.data import Array, Features, InputError, Predictions, Responses
-from actdecode.data.arrays import to_table, unnest
 from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
 from actdecode.evaluation.controls import ceiling, random_features
 from actdecode.evaluation.loop import Experiment
@@ -53,7 +54,7 @@ def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Result
         nulls=nulls,
         record=keep_record(plan, responses, features, notes),
         subjects=subjects,
-        curve=to_table(unnest("curve", found)),
+        curve=found.get("curve", pd.DataFrame()),
         maps=draw_maps(plan, responses, found),
         space=responses.space if responses.shares_space else None,
         thumbnails=make_thumbnails(plan),

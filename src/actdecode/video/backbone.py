@@ -134,4 +134,4 @@ class Backbone(Settings):
         names = tuple(map(str, names))
         key = digest("describe", VERSION, hub.identify(self), names)
         task = Task(key, partial(hub.describe, self, names))
-        return Readout.from_arrays(runner.here.run("Reading the action names", [task], "serial")[0])
+        return runner.here.run("Reading the action names", [task], "serial")[0]

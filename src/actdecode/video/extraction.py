@@ -1,6 +1,5 @@
 """Running a backbone over clips, each cached by its content."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from actdecode.data import Array, Arrays, Features, InputError, Readout
-from actdecode.data.arrays import nest, unnest
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner, Task
 from actdecode.video.clips import Clip, contents
@@ -47,9 +45,8 @@ def _outline(settings: "Backbone", network: str, clips: Sequence[Clip], runner: 
     # The description names files, whereas the features depend on their content alone.
     key = digest(network, settings.backbone, str(settings.weights))
     (card,) = runner.here.run("Loading the backbone", [Task(key, partial(_card, settings))], "serial")
-    description, known, usual = json.loads(str(card["header"]))
+    description, known, usual, readout = card
     layers = dict.fromkeys(choose_layers(settings, known) or usual or known, np.zeros((len(clips), 1)))
-    readout = Readout.from_arrays(arrays) if (arrays := unnest("readout", card)) else None
     kept = readout if readout and readout.layer in layers else None
     return Features(tuple(clip.name for clip in clips), layers, kept, description)
 
@@ -61,9 +58,8 @@ def _layers(
     pending = [(key, clip) for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows]
     chunks = [dict(pending[start : start + CHUNK]) for start in range(0, len(pending), CHUNK)]
     tasks = [Task(None, partial(_encode, settings, runner.here, chunk, names)) for chunk in chunks]
-    results = runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial")
-    for chunk, result in zip(chunks, results, strict=True):
-        rows |= {key: unnest(key, result) for key in chunk}
+    for result in runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial"):
+        rows |= result
     return {name: np.stack([rows[key][name] for key in keys]) for name in names}
 
 
@@ -87,24 +83,25 @@ def _start(settings: "Backbone", machine: Runner) -> Callable[[Array], Arrays]:
     return _load(settings).start(machine)
 
 
-def _card(settings: "Backbone") -> Arrays:
+def _card(settings: "Backbone") -> tuple[str, Sequence[str], Sequence[str], Readout | None]:
     """Return all that is needed of a backbone once its clips are cached."""
     encoder = _load(settings)
     description = f"{encoder.description}, {encoder.view.frames} frames of {encoder.view.size} px"
-    header = np.array(json.dumps([description, encoder.layers, encoder.usual]))
-    return {"header": header} | (nest("readout", encoder.readout.to_arrays()) if encoder.readout else {})
+    return description, encoder.layers, encoder.usual, encoder.readout
 
 
-def _encode(settings: "Backbone", machine: Runner, clips: dict[str, Clip], names: list[str]) -> Arrays:
+def _encode(
+    settings: "Backbone", machine: Runner, clips: dict[str, Clip], names: list[str]
+) -> dict[str, Arrays]:
     view, network = _load(settings).view, _start(settings, machine)
 
     def encode(key: str) -> Arrays:
         row = Task(key, lambda: network(read_view(clips[key], view)))(machine.cache)
-        return nest(key, _only(names, row))
+        return _only(names, row)
 
     outcomes = list(ahead(attempt(encode), clips, machine.cpus))
     refuse([outcome for outcome in outcomes if isinstance(outcome, InputError)])
-    return {name: array for row in outcomes if isinstance(row, dict) for name, array in row.items()}
+    return {key: row for key, row in zip(clips, outcomes, strict=True) if isinstance(row, dict)}
 
 
 def _only(names: Sequence[str], row: Arrays) -> Arrays:

@@ -11,20 +11,20 @@ import h5py
 import numpy as np
 
 from actdecode.data import Array, Arrays, Features, InputError, listing, suggest
+from actdecode.data.codec import encode
+from actdecode.store import format1
 from actdecode.store.archive import read_archive, write_archive
 from actdecode.store.tables import numbers, read_table, require_filled
 from actdecode.video.clips import Clip
 from actdecode.video.names import Directory
 
-VERSION = 1
+VERSION = 2
 SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv")
 
 
 def write_features(path: Path, features: Features) -> None:
     """Write the layers, the readout and the stimuli's names as one HDF5 file."""
-    write_archive(
-        path, "features", VERSION, features.to_arrays() | {"stimuli": np.array(features.stimuli, str)}
-    )
+    write_archive(path, "features", VERSION, encode(features) | {"stimuli": np.array(features.stimuli, str)})
 
 
 def read_features(path: Path) -> Features:
@@ -40,7 +40,7 @@ def read_features(path: Path) -> Features:
     elif path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
         names, layers = _read_arrays(path)
     else:
-        return Features.from_arrays(read_archive(path, "features", VERSION))
+        return read_archive(path, "features", VERSION, format1.features)
     stimuli = tuple(names.astype(str).tolist())
     if repeated := [name for name, count in Counter(stimuli).items() if count > 1]:
         raise InputError(f"{path} has several rows for {listing(repeated)}. Keep one for each stimulus.")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from actdecode.data import Arrays, InputError
+from actdecode.data import InputError, Readout
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder
 
@@ -43,11 +43,11 @@ def load(settings: "Backbone") -> Encoder:
     return load_encoder(_folder(settings.backbone), settings)
 
 
-def describe(settings: "Backbone", names: tuple[str, ...]) -> Arrays:
-    """Return the arrays of a readout for some action names."""
+def describe(settings: "Backbone", names: tuple[str, ...]) -> Readout:
+    """Return a readout for some action names."""
     from actdecode.video.transformer import text_readout
 
-    return text_readout(_folder(settings.backbone), settings, names).to_arrays()
+    return text_readout(_folder(settings.backbone), settings, names)
 
 
 def _config(name: str) -> dict[str, object]:

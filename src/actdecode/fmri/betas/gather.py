@@ -48,8 +48,8 @@ def planned_spaces(parts: Sequence[Part]) -> Responses:
     return _join([(group[0], np.zeros((1, len(group[0].space)))) for group in _groups(parts)])
 
 
-def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> Arrays:
-    """Return the `Responses.to_arrays` of the parts, with ``kept``: the samples that hold any values."""
+def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> tuple[Responses, Array]:
+    """Return the parts as responses, and the numbers of the samples that hold any values."""
     if not (drop_background and parts[0].space.kind == "nifti"):
         _require_room(sum(len(part.rows) for part in parts), min(len(part.space) for part in parts))
     # Some formats can only be loaded whole, which bounds how many are open at once.
@@ -78,7 +78,7 @@ def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> Arra
     tasks = [Task(None, partial(_fill, values, kept, group, owners[group[0].subject])) for group in live]
     runner.run("Reading responses", tasks, memory=memory)
     responses = Responses.of(values, notes=[*joined.notes, *notes], subject=subjects[kept])
-    return replace(responses, spaces=owners).to_arrays() | {"kept": kept}
+    return replace(responses, spaces=owners), kept
 
 
 def _require_room(samples: int, voxels: int) -> None:

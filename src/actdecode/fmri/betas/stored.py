@@ -77,14 +77,14 @@ class Stored(Settings):
         samples, parts, notes = self._prepare()
         work = partial(gather, parts, self.drops_background, runner.here)
         slow = any(part.image.slow for part in parts)
-        arrays = runner.cache.through(self._key(parts), work) if slow else work()
-        kept = samples.iloc[arrays["kept"]]
+        joined, rows = runner.cache.through(self._key(parts), work) if slow else work()
+        kept = samples.iloc[rows]
         if len(empty := samples.drop(kept.index)):
             notes.append(
                 f"{len(empty):,} responses hold only zeros or NaN, and count as missing: "
                 f"{listing(empty['subject'] + ': ' + empty['stimulus'])}."
             )
-        return join(self._label(arrays["values"], kept, Responses.from_arrays(arrays), notes))
+        return join(self._label(joined.values, kept, joined, notes))
 
     @property
     def drops_background(self) -> bool:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from actdecode.data import Array, Arrays, InputError, Space, listing
-from actdecode.data.arrays import nest
+from actdecode.data import Array, InputError, Space, listing
 from actdecode.fmri import glm
 from actdecode.fmri.bids.masks import head
 from actdecode.fmri.bids.runs import Run
@@ -26,13 +26,13 @@ COPIES = 3
 def task(run: Run, content: str, mask: Space | None, settings: BidsSettings) -> Task:
     """Return the task that fits a run whose BOLD has the digest `content`. Labels are not in its key."""
     confounds = run.confounds and (run.confounds.values, run.confounds.filtered)
-    data = content, run.brain, None if mask is None else mask.to_arrays(), run.grid.name
+    data = content, run.brain, mask, run.grid.name
     design = run.times, run.conditions.events, run.conditions.others, confounds, settings.betas == "trial"
     key = digest("glm", VERSION, data, design, settings.model_dump(include=MODEL))
     return Task(key, partial(fit_run, run, mask, settings))
 
 
-def fit_run(run: Run, mask: Space | None, settings: BidsSettings) -> Arrays:
+def fit_run(run: Run, mask: Space | None, settings: BidsSettings) -> dict[str, Any]:
     """Return (conditions, voxels) ``betas``, their ``space``, and the figures behind the data checks."""
     from actdecode.fmri.glm.smooth import smooth
 
@@ -58,7 +58,8 @@ def fit_run(run: Run, mask: Space | None, settings: BidsSettings) -> Arrays:
         "alone": alone,
         "resolution": (design.estimator() @ design.task).astype(np.float32),
         "dropped": np.array(dropped),
-    } | nest("space", space.to_arrays())
+        "space": space,
+    }
 
 
 def build_design(run: Run, settings: BidsSettings) -> glm.Design:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from actdecode.data import Array, Arrays, InputError, Space
+from actdecode.data import Array, InputError, Space
 from actdecode.fmri.bids.layout import Layout
 from actdecode.fmri.bids.scans import Scan
 from actdecode.fmri.formats import Image
@@ -56,8 +56,8 @@ def grey_file(layout: Layout, scan: Scan) -> Path:
     )
 
 
-def grey_matter(maps: Sequence[Path], grid: Space) -> Arrays:
-    """Return, as arrays, the space of a grid's voxels that are grey matter in at least half of some maps.
+def grey_matter(maps: Sequence[Path], grid: Space) -> Space:
+    """Return the space of a grid's voxels that are grey matter in at least half of some maps.
 
     Folds differ between people, so the voxels that are grey matter in all of them would be few.
     """
@@ -67,4 +67,4 @@ def grey_matter(maps: Sequence[Path], grid: Space) -> Arrays:
     for path in maps:
         probability, space = read_map(path)
         votes += resample_mask(replace(space[probability > GREY], name=""), whole)
-    return whole[votes >= len(maps) / 2].to_arrays()
+    return whole[votes >= len(maps) / 2]

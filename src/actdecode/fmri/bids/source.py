@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, Responses, Space
-from actdecode.data.arrays import unnest
 from actdecode.fmri.bids import betas, checks, samples
 from actdecode.fmri.bids.events import read_events
 from actdecode.fmri.bids.layout import Layout
@@ -62,7 +61,7 @@ class Bids(BidsSettings):
         tasks = [betas.task(*work, self) for work in zip(runs, contents, masks, strict=True)]
         memory = betas.COPIES * 4 * len(read) * max(len(run.times) for run in runs)
         fits = runner.run("Fitting runs", tasks, memory=memory)
-        spaces = [Space.from_arrays(unnest("space", fit)) for fit in fits]
+        spaces = [fit["space"] for fit in fits]
         per_run = Responses.concat(samples.label(runs, [fit.pop("betas") for fit in fits], spaces))
         responses = samples.combine(per_run, join(per_run).label("action"), fits, self)
         notes += samples.ambiguous(runs) + checks.timing(runs, fits, self.onset_offset) + checks.dropped(fits)
@@ -91,9 +90,8 @@ class Bids(BidsSettings):
                 dict.fromkeys(peer.grey for peer in runs if peer.grey and peer.grid.matches(run.grid))
             )
             if maps not in made:
-                key = digest("grey matter", betas.VERSION, maps, run.grid.to_arrays())
-                arrays = runner.cache.through(key, partial(grey_matter, maps, run.grid))
-                made[maps] = Space.from_arrays(arrays)
+                key = digest("grey matter", betas.VERSION, maps, run.grid)
+                made[maps] = runner.cache.through(key, partial(grey_matter, maps, run.grid))
             masks.append(made[maps])
         return masks
 
