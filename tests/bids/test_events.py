@@ -142,7 +142,7 @@ def test_more_stimuli_than_volumes_need_single_trials(folder):
 def test_events_that_coincide_are_named(folder):
     folder.run(events=folder.EVENTS + "24\t5\tstand\n")
     with pytest.raises(InputError, match="responses to 'sit', 'stand' cannot be told"):
-        folder.read()
+        folder.plan()
     folder.write("sub-1_task-a_run-1_events.tsv", folder.EVENTS + "24.3\t5\tstand\n")
     assert folder.says(folder.read(), "2 of 4 betas", "inflation", "stand in sub-1 run-1")
 
@@ -163,3 +163,30 @@ def test_bad_events_name_the_file_and_line(folder, rows, message):
     folder.run(events=HEADER + rows)
     with pytest.raises(InputError, match=f"run-1_events.tsv.*{message}"):
         folder.plan()
+
+
+def test_every_column_stays_with_its_sample(folder):
+    events = "onset\tduration\ttrial_type\tPlace\trun\tspace\n"
+    events += "4\t2\trun\tout\t7\tx\n6\t3\trun\tout\t8\tx\n24\t5\tsit\tin\t9\tn/a\n"
+    folder.run("sub-1_ses-1_task-a", events)
+    folder.run("sub-1_ses-2_task-a", events.replace("\tin\t", "\thome\t"))
+    columns = ["session", "task", "place", "event_run", "space", "onset", "duration"]
+    assert folder.plan(onset_offset=1).samples[columns][:2].to_numpy().tolist() == [
+        ["1", "a", "out", "", "x", 5, 5],
+        ["1", "a", "in", "9", "", 25, 5],
+    ]
+    assert folder.plan(betas="trial").samples["onset"].tolist() == [4, 6, 24] * 2
+    pooled = folder.read(betas="video").samples
+    assert pooled[["run", "session", "task", "place"]].to_numpy().tolist() == [
+        ["", "", "a", "out"],
+        ["", "", "a", ""],
+    ]
+    assert pooled["onset"].isna().all() and pooled.equals(folder.plan(betas="video").samples)
+
+
+def test_a_video_shown_in_one_run_alone_keeps_its_run_and_time(folder):
+    folder.run(events=HEADER + "4\t5\trun\n"), folder.run("sub-1_task-a_run-2", HEADER + "24\t5\tsit\n")
+    assert folder.plan(betas="video").samples[["run", "onset"]].to_numpy().tolist() == [
+        ["run-1", 4],
+        ["run-2", 24],
+    ]

@@ -215,7 +215,7 @@ def test_echoes_and_copies_never_pass_as_runs(folder):
         folder.plan()
     folder.path("sub-1_task-a_run-2_echo-2_bold.nii.gz").write_bytes(path.read_bytes())
     with pytest.raises(InputError, match="is a copy of"):
-        folder.read(entities={"echo": 2})
+        folder.plan(entities={"echo": 2})
 
 
 def test_tasks_and_subjects_are_chosen(folder):

@@ -86,8 +86,7 @@ class Responses:
         for part, space in ordered:
             values[start : start + len(part), : len(space)] = part.values[:, part.space.locate(space)]
             start += len(part)
-        samples = pd.concat([part.samples for part, _ in ordered], ignore_index=True)
-        samples = samples.fillna({name: "" for name in samples if name not in TIMES})
+        samples = stack_labels([part for part, _ in ordered])
         spaces = {subject: space for part, space in ordered for subject in part.subjects}
         return cls(values, samples, spaces, tuple(dict.fromkeys(notes)))
 
@@ -176,6 +175,12 @@ class Responses:
         """Keep some voxels of the shared space, given as a boolean mask or as positions."""
         spaces = dict.fromkeys(self.spaces, self.space[columns])
         return replace(self, values=self.values[:, columns], spaces=spaces)
+
+
+def stack_labels(parts: Sequence[Responses]) -> pd.DataFrame:
+    """Return the `samples` of several responses as one table. A column that a part lacks is blank there."""
+    samples = pd.concat([part.samples for part in parts], ignore_index=True)
+    return samples.fillna({name: "" for name in samples if name not in TIMES})
 
 
 def _column(name: str, given: object, samples: int) -> Array:

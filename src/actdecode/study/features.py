@@ -1,8 +1,10 @@
 """A study's features, with a readout that speaks of the study's own actions."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from actdecode.data import Features, InputError, listing
+from actdecode.store.fetched import fetched
 from actdecode.store.runner import Runner
 from actdecode.study.stimuli import StimulusTable
 from actdecode.video import Backbone
@@ -15,6 +17,8 @@ def check_features(backbone: Backbone, stimuli: StimulusTable) -> None:
             f"{stimuli.path or 'The study'} gives no file for the stimuli {listing(bare)}, and the backbone "
             f"{backbone.backbone} needs one for each. Fill in the stimulus table's 'file' column."
         )
+    for file in stimuli.rows["file"].unique() if backbone.needs_files else ():
+        fetched(Path(file), ", or remove [features] to decode without the videos")
     backbone.check(stimuli.clips())
 
 

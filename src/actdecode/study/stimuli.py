@@ -57,7 +57,7 @@ class StimulusTable:
             )
         rows["file"] = rows["file"].map(lambda name: name and str(resolve(path.parent, name)))
         for line, file in rows["file"].items():
-            if file and not Path(file).is_file():
+            if file and not (Path(file).is_file() or Path(file).is_symlink()):
                 raise InputError(
                     f"{path}, line {line}: there is no file {file}. Paths are relative to the table."
                 )

@@ -5,31 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, Arrays, InputError, listing
+from actdecode.data import Array, Arrays, listing
 from actdecode.fmri.bids.runs import Run
 from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.glm.timing import NATURAL, best_shift
 
 HIGH_INFLATION = 10.0
-
-
-def copies(runs: Sequence[Run], contents: Sequence[str]) -> list[str]:
-    """Refuse a run that a subject has twice, and note one that two subjects share."""
-    firsts: dict[str, Run] = {}
-    owned: dict[tuple[str, str], Run] = {}
-    shared = []
-    for run, content in zip(runs, contents, strict=True):
-        if (twin := owned.setdefault((run.subject, content), run)) is not run:
-            raise InputError(
-                f"{run.bold[0]} is a copy of {twin.bold[0].name}, so a decoder would be tested on its own "
-                "training data. Remove one of them."
-            )
-        if (first := firsts.setdefault(content, run)) is not run:
-            shared.append(f"{run.bold[0].name} = {first.bold[0].name}")
-    note = (
-        f"Different subjects have identical runs, so scores across them mean nothing: {listing(shared, 2)}."
-    )
-    return [note] if shared else []
 
 
 def dropped(fits: Sequence[Arrays]) -> list[str]:
@@ -65,7 +46,7 @@ def design(
     return notes
 
 
-def bleeding(excess: float, limit: float, settings: BidsSettings) -> list[str]:
+def leakage(excess: float, limit: float, settings: BidsSettings) -> list[str]:
     """Say that the order of events mixes an action's videos, and what was done about it."""
     if not excess:
         return []

@@ -10,15 +10,14 @@ import pandas as pd
 from actdecode.data import Array, InputError
 from actdecode.data.names import natural, plain_words
 from actdecode.fmri.bids.settings import BidsSettings
+from actdecode.fmri.columns import agreed, other_columns, tidy
+from actdecode.fmri.findings import Finding
 from actdecode.fmri.glm import Events
+from actdecode.fmri.units import require_seconds, require_short
 from actdecode.store.tables import numbers, read_table
 
-UNNAMED = ("", "n/a", "na", "nan", "#n/a")
 RISE = 4.0
 """Seconds from an event until the response to it is large enough to measure."""
-
-Finding = tuple[str, str]
-"""A sentence with ``{}`` for a list of the places that it is true of, and one such place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,28 +28,35 @@ class Conditions:
     ----------
     events, others
         The events that get a beta for each of their columns, and those that are only modelled.
-    stimulus
-        The stimulus of each column of `events`.
+    labels
+        A row for each column of `events`: its ``stimulus``, the ``onset`` and ``duration`` of the stretch from
+        its first event to its last, and the table's other columns, where its events agree on them.
     actions
         Each pair of a stimulus and an action that the table holds.
     """
 
     events: Events
     others: Events
-    stimulus: list[str]
+    labels: pd.DataFrame
     actions: set[tuple[str, str]]
     findings: list[Finding]
 
+    @property
+    def stimulus(self) -> list[str]:
+        """The stimulus of each column of `events`."""
+        return self.labels["stimulus"].tolist()
+
 
 def read_events(path: Path, settings: BidsSettings) -> pd.DataFrame:
-    """Return ``onset``, ``duration``, ``stimulus``, ``action`` and ``kind`` (trial type) by line."""
-    names = {"stimulus": settings.stimulus_column, "action": settings.action_column, "kind": "trial_type"}
+    """Return ``onset``, ``duration``, ``stimulus``, ``action`` and the table's other columns, by line."""
+    names = {"stimulus": settings.stimulus_column, "action": settings.action_column}
     columns = {role: plain_words(name) for role, name in names.items()}
     named = [column for column in columns.values() if column not in ("stim_file", "trial_type")]
-    table = read_table(path, ["onset", "duration", *named], list(columns.values()))
+    table = read_table(path, ["onset", "duration", *named])
     if table.empty:
         raise InputError(f"{path} has a header but no events. Fill it in, or move the run out of the folder.")
-    events = {role: [_label(cell) for cell in table[column].tolist()] for role, column in columns.items()}
+    cells = table.reindex(columns=list(set(columns.values())), fill_value="")
+    events = {role: [tidy(cell) for cell in cells[column].tolist()] for role, column in columns.items()}
     events["stimulus"] = [
         re.sub(r"^(\./)?(stimuli/)?", "", name.replace("\\", "/")) for name in events["stimulus"]
     ]
@@ -62,14 +68,18 @@ def read_events(path: Path, settings: BidsSettings) -> pd.DataFrame:
     times = {column: numbers(path, table, column) for column in ("onset", "duration")}
     if len(negative := table.index[times["duration"] < 0]):
         raise InputError(f"{path}, line {negative[0]}: the duration is negative. Give it in seconds, from 0.")
-    return pd.DataFrame(times | events, table.index)
+    return pd.DataFrame(times | events, table.index).join(other_columns(table, used=times))
 
 
 def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSettings) -> Conditions:
     """Sort the rows from `read_events` into stimuli, events of no interest, and baseline."""
     lines = table.index.to_numpy()
     onset, duration = table["onset"].to_numpy() + settings.onset_offset, table["duration"].to_numpy()
-    stimulus, action, kind = (table[column].to_numpy(str) for column in ("stimulus", "action", "kind"))
+    stimulus, action = table["stimulus"].to_numpy(str), table["action"].to_numpy(str)
+    kind = table["trial_type"].to_numpy(str) if "trial_type" in table else np.full(len(table), "")
+    tr = times[1] - times[0]
+    if not settings.ends_early:
+        require_seconds(path, onset, duration, len(times), tr)
     findings: list[Finding] = []
 
     def find(rows: Array, sentence: str, names: Array | None = None) -> Array:
@@ -86,7 +96,10 @@ def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSett
     types = np.where(kind == "", action, kind)
     used = ~find(among(settings.baseline), "Events of the types {} are taken as baseline.", types)
     used &= ~find(used & np.isnan(onset), "Events with no onset are left out: {}.")
-    used &= ~find(used & table.duplicated().to_numpy(), "Duplicate events are counted once: {}.")
+    repeated = table.assign(trial_type=kind).duplicated(
+        ["onset", "duration", "stimulus", "action", "trial_type"]
+    )
+    used &= ~find(used & repeated.to_numpy(), "Duplicate events are counted once: {}.")
     shown = used & ~find(
         used & among(settings.nuisance), "The events {} are modelled, but not decoded.", types
     )
@@ -111,6 +124,7 @@ def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSett
         raise InputError(
             f"{path}, line {long[0]}: the duration is far longer than the run. Give it in seconds."
         )
+    require_short(path, duration[shown], len(times) * tr)
     shown &= ~find(unseen, "Events whose response falls outside the run get no beta: {}.")
     if not shown.any():
         raise InputError(
@@ -120,21 +134,24 @@ def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSett
 
     rows = np.flatnonzero(shown)[np.lexsort((stimulus[shown], onset[shown]))]
     if settings.betas == "trial":
-        names, column = stimulus[rows].tolist(), np.arange(len(rows))
+        column = np.arange(len(rows))
     else:
-        names = sorted(set(stimulus[rows].tolist()), key=natural)
-        column = pd.Index(names).get_indexer(stimulus[rows])
+        column = pd.Index(sorted(set(stimulus[rows].tolist()), key=natural)).get_indexer(stimulus[rows])
+    events = Events(onset[rows], duration[rows], column)
     other = used & ~shown & (onset < times[-1]) & (onset + duration > times[0] - 4 * RISE)
     groups = np.unique(np.where(unseen, "", types)[other], return_inverse=True)[1]
     return Conditions(
-        Events(onset[rows], duration[rows], column),
+        events,
         Events(onset[other], duration[other], groups),
-        names,
+        _describe(table.iloc[rows].assign(stimulus=stimulus[rows]), events),
         set(zip(stimulus[rows].tolist(), action[rows].tolist(), strict=True)),
         findings,
     )
 
 
-def _label(cell: str) -> str:
-    """A column of whole numbers with one blank is often saved as 1.0, 2.0, and so on."""
-    return "" if cell.casefold() in UNNAMED else re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)
+def _describe(rows: pd.DataFrame, events: Events) -> pd.DataFrame:
+    """Return the `Conditions.labels` of the table's rows that became `events`."""
+    start = pd.Series(events.onset).groupby(events.column).min()
+    end = pd.Series(events.onset + events.duration).groupby(events.column).max()
+    labels = agreed(rows.drop(columns=["onset", "duration", "action"]), events.column)
+    return labels.assign(onset=start, duration=(end - start).round(6))

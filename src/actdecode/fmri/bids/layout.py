@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from actdecode.data import InputError, listing
+from actdecode.store.fetched import fetched
 from actdecode.store.tables import read_text
 
+NAME = re.compile(r"(?P<entities>([^-_.]+-[^_.]*_)*)(?P<suffix>[^-_.]+)(?P<extension>\..+)")
 BOLD_FORMS = {".nii": "nifti", ".nii.gz": "nifti", ".dtseries.nii": "cifti", ".func.gii": "gifti"}
 IDENTITY = ("sub", "ses", "task", "acq", "ce", "dir", "run")
 """The entities that tell scans apart. Files that differ only in others are versions of one scan."""
@@ -27,27 +29,18 @@ class File:
     @classmethod
     def of(cls, path: Path) -> Self | None:
         """Parse a name, or return None if it is not a BIDS name."""
-        from ancpbids.utils import parse_bids_name
-
-        if bare := re.fullmatch(r"(bold|events)(\.\w+)", path.name):
-            return cls(path, {}, *bare.groups())
-        if not (parts := parse_bids_name(path.name)):
+        if not (name := NAME.fullmatch(path.name)):
             return None
-        entities = {key: plain(key, value) for key, value in parts["entities"].items()}
-        return cls(path, entities, parts["suffix"], parts["extension"])
+        pairs = [part.split("-")[:2] for part in name["entities"].split("_")[:-1]]
+        return cls(path, {key: plain(key, value) for key, value in pairs}, name["suffix"], name["extension"])
 
     @property
     def identity(self) -> tuple[str, ...]:
         return tuple(self.entities.get(key, "") for key in IDENTITY)
 
     def fetched(self) -> Path:
-        """Return the path, unless it is a link to content that is not here."""
-        if not self.path.exists():
-            raise InputError(
-                f"{self.path} is a link to a file that is not there. In a DataLad data set, fetch it with "
-                "'datalad get'."
-            )
-        return self.path
+        """Return the path, unless its content is not here."""
+        return fetched(self.path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +126,7 @@ class Layout:
         sidecars = self.inherited(bold, "bold", ".json")
         # What a derivative says, at any depth, overrides what was true of the raw data.
         sidecars.sort(key=lambda file: file.path.is_relative_to(self.roots[-1]))
-        return {key: (value, file.path) for file in sidecars for key, value in _read_json(file).items()}
+        return {key: (value, file.path) for file in sidecars for key, value in read_json(file.path).items()}
 
     def companion(self, bold: File, desc: str, suffixes: tuple[str, ...], *shared: str) -> File | None:
         """Return a file of the same scan, such as its confounds, that has the `shared` entities too."""
@@ -169,11 +162,12 @@ def _is_preprocessed(root: Path) -> bool:
     return any(any(folder.glob(pattern)) for folder in _func_folders(root) for pattern in patterns)
 
 
-def _read_json(file: File) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a sidecar or a data set's description."""
     try:
-        content = json.loads(read_text(file.fetched()))
+        content = json.loads(read_text(fetched(path)))
     except json.JSONDecodeError as error:
-        raise InputError(f"{file.path}, line {error.lineno}: {error.msg}. Make it valid JSON.") from error
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Make it valid JSON.") from error
     if not isinstance(content, dict):
-        raise InputError(f'{file.path} must hold one JSON object, such as {{"RepetitionTime": 2}}.')
+        raise InputError(f'{path} must hold one JSON object, such as {{"RepetitionTime": 2}}.')
     return content

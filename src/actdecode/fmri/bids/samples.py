@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Arrays, Responses, Space, listing
+from actdecode.data.responses import TIMES
 from actdecode.fmri import glm
-from actdecode.fmri.bids import bleeding, checks
+from actdecode.fmri.bids import checks, leakage
 from actdecode.fmri.bids.runs import Run
 from actdecode.fmri.bids.settings import BidsSettings
+from actdecode.fmri.columns import agreed
 
 EASING = np.array([1, 1e1, 1e2, 1e3, 1e8])
 """The multiples of `max_inflation` to try in turn. The last damps nothing."""
@@ -20,20 +22,12 @@ EASING = np.array([1, 1e1, 1e2, 1e3, 1e8])
 def label(runs: Sequence[Run], betas: Sequence[Array], spaces: Sequence[Space]) -> list[Responses]:
     """Label each run's (conditions, voxels) betas."""
     actions = _actions(runs)
-    return [
-        Responses.of(
-            values,
-            space,
-            subject=run.subject,
-            stimulus=run.conditions.stimulus,
-            action=[
-                min(actions[name]) if len(actions[name]) == 1 else "" for name in run.conditions.stimulus
-            ],
-            run=run.label,
-            source=str(run.bold[0]),
-        )
-        for run, values, space in zip(runs, betas, spaces, strict=True)
-    ]
+    parts = []
+    for run, values, space in zip(runs, betas, spaces, strict=True):
+        named = [min(actions[name]) if len(actions[name]) == 1 else "" for name in run.conditions.stimulus]
+        part = Responses.of(values, space, subject=run.subject, run=run.label, source=str(run.bold[0]))
+        parts.append(part.assign(action=named, **run.entities, **run.conditions.labels))
+    return parts
 
 
 def ambiguous(runs: Sequence[Run]) -> list[str]:
@@ -49,11 +43,12 @@ def ambiguous(runs: Sequence[Run]) -> list[str]:
 def merge(samples: pd.DataFrame, betas: str) -> tuple[pd.DataFrame, Array, list[str]]:
     """Return the samples that per-run samples become, the row of them that each goes to, and notes.
 
-    Odd and even are counted among the runs of a subject that show the stimulus.
+    Odd and even are counted among the runs of a subject that show the stimulus. A sample that pools runs has no
+    time, and keeps the labels that its runs agree on. Where no stimulus is in two runs, there is nothing to pool.
     """
-    if betas in ("run", "trial"):
-        return samples, np.arange(len(samples)), []
     turn = samples.groupby(["subject", "stimulus"]).cumcount().to_numpy()
+    if betas in ("run", "trial") or not turn.any():
+        return samples, np.arange(len(samples)), []
     merged = samples.assign(run=np.where(turn % 2, "even", "odd") if betas == "half" else "")
     rows = merged.groupby(["subject", "run", "stimulus"], sort=False).ngroup().to_numpy()
     mixed = (merged["run"].groupby([samples["subject"], samples["run"]]).nunique() > 1).any()
@@ -61,8 +56,11 @@ def merge(samples: pd.DataFrame, betas: str) -> tuple[pd.DataFrame, Array, list[
         "Some runs are odd for one stimulus and even for another, so the halves share some noise. To test "
         'within a subject, use betas = "run".'
     )
-    firsts = np.unique(rows, return_index=True)[1]
-    return merged.iloc[firsts].reset_index(drop=True), rows, [note] if mixed else []
+    pooled = agreed(merged.drop(columns=list(TIMES)), rows).reindex(columns=samples.columns)
+    pooled["source"] = merged["source"].groupby(rows).first()
+    # Were only some samples to keep their session, one half would pass for two runs that share no noise.
+    scans = [name for name in ("session", "task") if name in pooled and (pooled[name] == "").any()]
+    return pooled.assign(**dict.fromkeys(scans, "")), rows, [note] if mixed else []
 
 
 def combine(per_run: Responses, actions: Array, fits: Sequence[Arrays], settings: BidsSettings) -> Responses:
@@ -73,15 +71,15 @@ def combine(per_run: Responses, actions: Array, fits: Sequence[Arrays], settings
     samples, rows, notes = merge(per_run.samples, settings.betas)
     pool = partial(_pool, samples, rows, fits, settings.betas == "trial")
     stimuli = per_run.label("stimulus")
-    probes, voxels = bleeding.probes(stimuli, fits), pd.Series(actions).groupby(stimuli, sort=False).first()
+    probes, voxels = leakage.probes(stimuli, fits), pd.Series(actions).groupby(stimuli, sort=False).first()
     excesses = []
     for limit in settings.max_inflation * EASING[: 1 if settings.betas == "trial" else None]:
-        excesses.append(bleeding.excess(pool(probes, limit)[0], samples["stimulus"].to_numpy(), voxels))
+        excesses.append(leakage.excess(pool(probes, limit)[0], samples["stimulus"].to_numpy(), voxels))
         if not excesses[-1]:
             break
     values, inflation, efficiency = pool(per_run.values, limit)
     notes += checks.design(samples, inflation, efficiency, limit, settings)
-    notes += checks.bleeding(excesses[0], limit, settings)
+    notes += checks.leakage(excesses[0], limit, settings)
     return Responses(values, samples, per_run.spaces, (*per_run.notes, *notes))
 
 

@@ -36,6 +36,12 @@ class Scan:
         return f"sub-{self.file.entities['sub']}"
 
     @property
+    def entities(self) -> dict[str, str]:
+        """Its ``session`` and ``task``, if its name has them."""
+        names = {"ses": "session", "task": "task"}
+        return {name: self.file.entities[key] for key, name in names.items() if key in self.file.entities}
+
+    @property
     def space(self) -> str:
         return self.file.entities.get("space", "")
 

@@ -52,6 +52,9 @@ class BidsSettings(Settings):
     """Values of the action column or `trial_type` that are modelled, but are not decoded."""
     onset_offset: float = 0.0
     """Seconds added to every onset."""
+    ends_early: bool = False
+    """Whether the design really ends long before the scan does, or the scan before the design. Otherwise,
+    events that would fit the run better as scans or milliseconds are refused."""
 
     betas: Literal["run", "half", "video", "trial"] = "run"
     """One beta for each stimulus in each run, in its odd and its even runs, or in all; or for each trial."""

@@ -13,6 +13,8 @@ HRF_SECONDS = 32.0
 OVERSAMPLING = 50
 NEGLIGIBLE = 1e-6
 """A direction that is this much shorter than the columns that span it is rounding error."""
+DOUBTFUL = 0.02
+"""The same for a rough design, in which events that the real one rounds to one time may differ a little."""
 
 
 class Events(NamedTuple):
@@ -85,13 +87,13 @@ class Design:
         own = _less_others(task)
         return (own / (own**2).sum(axis=0)).T
 
-    def inseparable(self) -> Array:
+    def inseparable(self, tolerance: float = NEGLIGIBLE) -> Array:
         """Return the conditions whose betas cannot be estimated, because other columns mimic theirs."""
         task = self.clean(self.task) / np.linalg.norm(self.task, axis=0)
         if self.separate and task.shape[1] > 1:
-            return np.flatnonzero(np.linalg.norm(_less_others(task), axis=0) < NEGLIGIBLE)
+            return np.flatnonzero(np.linalg.norm(_less_others(task), axis=0) < tolerance)
         sizes, directions = np.linalg.eigh(task.T @ task)
-        return np.flatnonzero((directions[:, sizes < NEGLIGIBLE**2] ** 2).sum(axis=1) > 1e-3)
+        return np.flatnonzero((directions[:, sizes < tolerance**2] ** 2).sum(axis=1) > 1e-3)
 
     def variances(self) -> tuple[Array, Array]:
         """Return the ``covariance`` and ``alone`` of an `Estimate` from this design."""
@@ -115,6 +117,26 @@ def regressors(times: Array, events: Events, hrf: Hrf = "spm", oversampling: int
             for column in np.unique(events.column)
         ]
     )
+
+
+def may_be_inseparable(
+    times: Array, events: Events, others: Events, confounds: Array | None, separate: bool
+) -> bool:
+    """Say quickly whether `Design.of` could have conditions that are `Design.inseparable`.
+
+    Whether events mimic each other hardly depends on the shape of the response, so one gamma function serves.
+    """
+    from scipy.special import gammainc
+
+    def rough(events: Events) -> Array:
+        since = times[:, None] - events.onset
+        width = np.where(events.duration == 0, 0.01, events.duration)
+        responses = gammainc(6, since.clip(0)) - gammainc(6, (since - width).clip(0))
+        return responses @ (events.column[:, None] == np.unique(events.column))
+
+    nuisance = [np.ones(len(times)), times, rough(others), *([] if confounds is None else [confounds])]
+    design = Design(rough(events), basis(np.column_stack(nuisance)), separate)
+    return len(design.inseparable(DOUBTFUL)) > 0
 
 
 def basis(columns: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Whether a video's beta holds the response to another video of its action, which `new-video` would reward.
+"""Leakage between betas: a video's beta may hold the response to another of its action, inflating `new-video`.
 
 Plain least squares keeps the stimuli apart. Damping, and fitting each trial by itself, let a little of each
 response into the betas of others in the run. In a random order that favours no action.
@@ -43,7 +43,7 @@ def excess(betas: Array, stimuli: Array, voxels: pd.Series) -> float:
     first, second = np.nonzero(
         (actions[:, None] == actions) & (actions >= 0) & ~np.eye(len(held), dtype=bool)
     )
-    rng = seeded("bleeding")
+    rng = seeded("leakage between betas")
     orders = [np.arange(len(held)), *(rng.permutation(len(held)) for _ in range(SHUFFLES))]
     true, *shuffled = (held[order[first], order[second]].sum() / held.trace() for order in orders)
     more = float(true - np.mean(shuffled))

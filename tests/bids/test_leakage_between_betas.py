@@ -5,7 +5,7 @@ import pytest
 
 from actdecode import Decoder, evaluate, run_study
 from actdecode.datasets.scanner import boxcar_response
-from actdecode.fmri.bids import bleeding
+from actdecode.fmri.bids import leakage
 
 ACTIONS, VOXELS = 16, (6, 6, 6)
 
@@ -42,7 +42,7 @@ def test_damping_is_eased_where_it_would_pass_for_decoding(shown, monkeypatch):
     folder = shown(paired=True)
     guarded = folder.read(template="MNI")
     assert folder.says(guarded, "max_inflation was raised") and new_video(guarded) < 2.5 / ACTIONS
-    monkeypatch.setattr(bleeding, "HARMLESS", np.inf)
+    monkeypatch.setattr(leakage, "HARMLESS", np.inf)
     assert new_video(folder.read(template="MNI")) > 5 / ACTIONS
 
 
