@@ -1,4 +1,7 @@
+import json
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -36,6 +39,7 @@ def column(tmp_path, cells):
         "My study, May\n\n" + CLEAN.replace("name,onset", " Name , ONSET"),
         "sep=;\nonset;name\n0,5;café walk\n\N{MINUS SIGN}12,25;sit, down\n3;007",
         "name\tonset\ncafé walk\t5E-01\nsit, down\t-12.25\n007\t3.0",
+        'My study\n  name     onset \n"café walk"  0.5\n"sit, down"\t-12.25\n\n007 3 \n',
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
@@ -52,6 +56,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
         ("name,onset,Name\na,1,b", "repeats 'name'"),
         ("name,onset\nsit, down,1", "line 2 has more cells"),
         ('onset,name\n1,a\n2,"b\n3,c\n', "line 3: a quote is never closed"),
+        ("name onset\nsit down 1", "line 2 has 3 cells.* separated by spaces"),
+        ("onset name more\n1 a b\n2 b", "line 3 has 2 cells.* separated by spaces"),
     ],
 )
 def test_a_broken_table_is_refused_with_the_place(tmp_path, content, message):
@@ -93,3 +99,44 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path_factory, names):
     write_table(path, pd.DataFrame({"name": names, "onset": 1}))
     assert not any(line.removeprefix('"').startswith(tuple("=+-@")) for line in path.read_text().splitlines())
     assert read_table(path, ["name", "onset"])["name"].tolist() == names
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_gives_the_sheet_that_has_the_columns(tmp_path):
+    rows = [["My study"], [], [None, " Name", "ONSET"], [None, "007", 0.1 + 0.2], [None, 12.0, 3, "a remark"]]
+    table = read_table(workbook(tmp_path / "a.xlsx", notes=[["read me"]], data=rows), ["name", "onset"])
+    assert table.to_dict("index") == {4: {"name": "007", "onset": "0.3"}, 5: {"name": "12", "onset": "3"}}
+    with pytest.raises(InputError, match=r"several sheets .* 'one', 'two'"):
+        read_table(workbook(tmp_path / "a.xlsx", one=rows, two=rows), ["name"])
+    with pytest.raises(InputError, match="cell A2: its formula was never calculated"):
+        read_table(workbook(tmp_path / "a.xlsx", one=[["name"], ["=1+1"]]), ["name"])
+
+
+def test_the_real_sherlock_sheet(real_data):
+    (path,) = real_data.glob("sherlock/*.xlsx")
+    table = read_table(path, ["segment_number", "location"])
+    assert numbers(path, table, "segment_number").tolist() == list(range(1, 1001))
+    assert table.loc[2, ["name_-_all", "valence_-_rater_1"]].tolist() == ["Cartoon People in Costumes", "+"]
+
+
+def test_an_outputs_suffix_matches_its_content(tmp_path):
+    table = pd.DataFrame({"name": ["=1+1", "007"], "onset": [0.5, np.nan]})
+    write_table(tmp_path / "a.xlsx", table)
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in sheet[2]] == [("=1+1", "s"), (0.5, "n")]
+    assert read_table(tmp_path / "a.xlsx", ["name"])["name"].tolist() == ["=1+1", "007"]
+    write_table(tmp_path / "a.json", table)
+    assert json.loads((tmp_path / "a.json").read_text())[1] == {"name": "007", "onset": None}
+    write_table(tmp_path / "plain", table)
+    assert (tmp_path / "plain").read_text().startswith("name\tonset")
+    with pytest.raises(InputError, match=r"cannot be saved as \.pkl"):
+        write_table(tmp_path / "a.pkl", table)

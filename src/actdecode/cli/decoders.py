@@ -24,15 +24,17 @@ def fit(
     study
         The study's TOML file, or the folder that holds its study.toml.
     out
-        The file to write.
+        The .safetensors file to write.
     decoder
         Which of the study's decoders.
     region
         Which of the study's regions, or 'all' for every voxel.
     """
+    from actdecode.store.atomic import require_suffix
     from actdecode.store.publishing import keeping_earlier
     from actdecode.study import fit_study, load_study
 
+    require_suffix(out, [".safetensors"], "a decoder")
     with keeping_earlier(out) as draft:
         (fitted := fit_study(load_study(study, overrides), decoder, region)).save(draft)
     print(f"Wrote {out}: {fitted}")
@@ -60,7 +62,7 @@ def predict(
         NIfTI, CIFTI, GIFTI or .npy files with one response per volume or row; or tables of them, with the
         column 'file', and perhaps 'index', 'subject' and 'stimulus'.
     out
-        A TSV or CSV file to write. By default the ranking is printed.
+        A .tsv, .csv, .xlsx or .json file to write. By default the ranking is printed.
     calibration
         A table of this person's responses to some of the training videos, or an image of unlabelled ones.
         Repeatable.
@@ -77,12 +79,15 @@ def predict(
     """
     from actdecode.data import InputError
     from actdecode.decode import load_decoder
+    from actdecode.store.atomic import require_suffix
     from actdecode.store.publishing import keeping_earlier
-    from actdecode.store.tables import write_table
+    from actdecode.store.tables import WRITERS, write_table
     from actdecode.study.predicting import calibrate, rank_actions, read_responses
 
     if not responses:
         raise InputError("Name the responses before any --actions: actdecode predict DECODER FILE...")
+    if out is not None:
+        require_suffix(out, list(WRITERS), "the ranking")
     fitted = load_decoder(decoder)
     found = read_responses(responses, mask, fitted)
     if calibration:

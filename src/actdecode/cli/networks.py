@@ -32,11 +32,13 @@ def features(
     overrides
         Any other setting of a study's features table, as KEY=VALUE, such as frames=8. Repeatable.
     """
+    from actdecode.store.atomic import require_suffix
     from actdecode.store.compute import Compute
     from actdecode.store.publishing import keeping_earlier
     from actdecode.store.typed import from_options
     from actdecode.video import Backbone, find_clips, write_features
 
+    require_suffix(out, [".h5", ".hdf5"], "features")
     network, clips = from_options(Backbone, overrides, backbone=backbone, weights=weights), find_clips(folder)
     network.check(clips)
     with keeping_earlier(out) as draft:

@@ -148,7 +148,7 @@ def _own_names(path: Path, space: Space) -> dict[int, str]:
 
 
 def _read_names(path: Path) -> dict[int, str]:
-    if path.suffix.lower() in (".csv", ".tsv"):
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         table = read_table(path, ["index", "name"])
         return dict(zip(whole_numbers(path, table, "index").tolist(), table["name"], strict=True))
     if path.suffix.lower() != ".xml":

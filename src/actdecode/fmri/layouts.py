@@ -19,7 +19,7 @@ from actdecode.fmri.betas.stored import for_subject
 from actdecode.fmri.betas.table import Table
 from actdecode.fmri.formats import open_image
 from actdecode.fmri.images import masked, read_mask
-from actdecode.store.tables import read_table
+from actdecode.store.tables import TABLES, read_table
 
 NAME_THE_SPACE = 'For Brodmann areas, name the template if the files do not: space = "MNI" or "Talairach".'
 
@@ -72,7 +72,7 @@ def recognise(path: Path, folder: Path | None = None) -> Recognised:
 
 def _table(path: Path) -> Recognised | None:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    texts = (file for file in files if file.suffix.lower() in (".csv", ".tsv", ".txt"))
+    texts = (file for file in files if file.suffix.lower() in TABLES)
     if not (table := next((file for file in texts if _works(read_table, file, ["subject", "file"])), None)):
         return None
     mask = _mask(table.parent, lambda mask: Table(table=table, mask=(mask,)).plan())

@@ -2,11 +2,21 @@
 
 import errno
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from actdecode.data import InputError
+
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def require_suffix(path: Path, suffixes: Sequence[str], what: str) -> None:
+    """Refuse to write `what` under a name that promises another format. No suffix promises nothing."""
+    if path.suffix and path.suffix.lower() not in suffixes:
+        raise InputError(
+            f"{path}: {what} cannot be saved as {path.suffix}. End its name in {' or '.join(suffixes)}."
+        )
 
 
 @contextmanager

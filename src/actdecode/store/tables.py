@@ -4,7 +4,10 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -12,8 +15,11 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, listing
-from actdecode.store.atomic import replacing
+from actdecode.store.atomic import replacing, require_suffix
+from actdecode.store.spreadsheets import Rows, is_workbook, read_sheets, write_sheet
 
+TABLES = (".csv", ".tsv", ".txt", ".xlsx")
+"""The suffixes of tables that can be read."""
 MAX_BYTES = 256 << 20
 HEADER_WITHIN = 30
 SEPARATORS = "\t,;|"
@@ -22,6 +28,9 @@ BLANKS = (*MISSING, "na", "null")
 """What programs write for no value. The last two can also be names."""
 GROUPED = r"-?[1-9]\d{0,2}[.,]\d{3}"
 FORMULA = r"^(?='*[=+\-@\t\r])"
+
+Header = tuple[str, int, list[str]]
+"""A line that may be the header: its separator or its sheet, its number, and its cells."""
 
 
 def read_text(path: Path) -> str:
@@ -41,13 +50,48 @@ def read_text(path: Path) -> str:
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """Read a delimited table as stripped text, with lower-case column names and line numbers as its index.
+    """Read a delimited table or an ``.xlsx`` workbook as stripped text.
 
     The header is the first line that names every required column, under whichever separator does so. Lines
-    above it, empty rows and repeats of the header are passed over. Absent optional columns are empty.
+    above it, empty rows and repeats of the header are passed over.
+
+    Parameters
+    ----------
+    required, optional
+        Columns, in lower case. Optional ones that are absent come back empty.
+
+    Returns
+    -------
+    Every column, with its name in lower case and with underscores for spaces. The index is line numbers.
     """
+    rows, start = _sheet_rows(path, required) if is_workbook(path) else _text_rows(path, required)
+    header = [_column(cell) for cell in rows[start]]
+    if repeated := sorted(name for name, count in Counter(header).items() if name and count > 1):
+        raise InputError(f"{path}, line {start}: the header repeats {listing(repeated)}. Keep one of each.")
+    body = {
+        line: (row + [""] * len(header))[: len(header)]
+        for line, row in rows.items()
+        if line > start and any(row) and row != rows[start]
+    }
+    table = pd.DataFrame(list(body.values()), list(body), header, dtype=str)
+    table = table.loc[:, table.columns != ""]
+    return table.assign(**{name: "" for name in optional if name not in table})
+
+
+def read_lines(path: Path) -> list[str]:
+    """Return the stripped lines of a text file, or the rows of a workbook with tabs between their cells."""
+    if not is_workbook(path):
+        return [line.strip() for line in read_text(path).rstrip().splitlines()]
+    sheets = read_sheets(path).values()
+    return ["\t".join(map(_cell, row)).strip() for rows in sheets for row in rows.values()]
+
+
+def _text_rows(path: Path, required: Sequence[str]) -> tuple[Rows, int]:
+    """Return the rows of a delimited file, and the line of its header."""
     text = read_text(path)
-    separator, start = _find_header(path, text, required)
+    separator, start = _find_header(path, _text_headers(text), required)
+    if separator == " ":
+        text = "\n".join(line.strip().replace("\t", " ") for line in text.splitlines())
     reader = csv.reader(
         io.StringIO(text + "\n\n", newline=""), delimiter=separator, skipinitialspace=separator != "\t"
     )
@@ -58,27 +102,52 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     if rows[reader.line_num]:  # An open quote has swallowed every row after it, and the added empty line.
         line = max([0, *rows][:-1]) + 1
         raise InputError(f"{path}, line {line}: a quote is never closed. Close it, or remove it.")
-    header = [_column(cell) for cell in rows[start]]
-    if repeated := sorted({name for name in header if name and header.count(name) > 1}):
-        raise InputError(f"{path}, line {start}: the header repeats {listing(repeated)}. Keep one of each.")
-    body = {
-        line: row + [""] * (len(header) - len(row))
-        for line, row in rows.items()
-        if line > start and any(row) and row != rows[start]
-    }
-    for line, row in body.items():
-        if any(row[len(header) :]):
+    width = len(rows[start])
+    for line, row in rows.items():
+        if line > start and separator == " " and len(row) not in (0, width):
+            raise InputError(
+                f"{path}, line {line} has {len(row)} cells, but the header has {width}. Its columns are "
+                "separated by spaces, so it is unclear which cell is which. Separate them by tabs."
+            )
+        if line > start and any(row[width:]):
             raise InputError(
                 f"{path}, line {line} has more cells than the header. Quote text that holds {separator!r}."
             )
-    table = pd.DataFrame([row[: len(header)] for row in body.values()], list(body), header, dtype=str)
-    table = table.loc[:, table.columns != ""]
-    return table.assign(**{name: "" for name in optional if name not in table})
+    return rows, start
+
+
+def _text_headers(text: str) -> Iterator[Header]:
+    """Yield each way to read one of the first lines as a header. Spaces separate only if nothing else does."""
+    lines = list(enumerate(islice(io.StringIO(text, newline=""), HEADER_WITHIN), start=1))
+    for number, line in lines:
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            yield separator, number, line.split(separator)
+    for number, line in lines:
+        if not set(SEPARATORS) & set(line.strip()):
+            yield " ", number, line.split()
+
+
+def _sheet_rows(path: Path, required: Sequence[str]) -> tuple[Rows, int]:
+    """Return the rows of the one sheet that has the required columns, and the line of its header."""
+    sheets = read_sheets(path)
+    headers = [
+        (sheet, line, cells)
+        for sheet, rows in sheets.items()
+        for line, cells in islice(rows.items(), HEADER_WITHIN)
+    ]
+    sheet, start = _find_header(path, headers, required)
+    fitting = dict.fromkeys(name for name, _, cells in headers if set(required) <= set(map(_column, cells)))
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} has several sheets that could be the table: {listing(fitting)}. Join them into one, or "
+            "hide the others."
+        )
+    return {line: [_cell(cell) for cell in row] for line, row in sheets[sheet].items()}, start
 
 
 def _cell(cell: str) -> str:
     """Undo the two ways of keeping text from a spreadsheet's formulas: ``="007"`` and `write_table`'s."""
-    cell = cell.replace("\N{NO-BREAK SPACE}", " ").strip().strip("\0")
+    cell = unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ").strip().strip("\0")
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
     return cell[1:] if cell.startswith("'") and re.match(FORMULA, cell) else cell
@@ -88,15 +157,14 @@ def _column(cell: str) -> str:
     return re.sub(r"\s+", "_", cell.strip().casefold())
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int]:
-    """Return the separator and the line number of the header."""
+def _find_header(path: Path, headers: Iterable[Header], required: Sequence[str]) -> tuple[str, int]:
+    """Return the separator or sheet, and the line number, of the first header with the required columns."""
     nearest: list[str] = []
-    for number, line in enumerate(io.StringIO(text, newline="").readlines()[:HEADER_WITHIN], start=1):
-        splits = {sep: [_column(cell.strip().strip('"')) for cell in line.split(sep)] for sep in SEPARATORS}
-        for separator, names in sorted(splits.items(), key=lambda split: -len(split[1])):
-            if any(names) and set(required) <= set(names):
-                return separator, number
-            nearest = max(nearest, names, key=lambda cells: (len(set(required) & set(cells)), len(cells)))
+    for way, number, cells in headers:
+        names = [_column(cell.strip().strip('"')) for cell in cells]
+        if any(names) and set(required) <= set(names):
+            return way, number
+        nearest = max(nearest, names, key=lambda cells: (len(set(required) & set(cells)), len(cells)))
     if not any(nearest):
         raise InputError(f"{path} is empty. It needs a header with the columns {listing(required)}.")
     missing = [name for name in required if name not in nearest]
@@ -165,12 +233,26 @@ def whole_numbers(path: Path, table: pd.DataFrame, column: str) -> Array:
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
-    """Write a TSV, or a CSV if so named. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write a table in the format that its name says, one of `WRITERS`. With no suffix, it is a TSV."""
+    require_suffix(path, list(WRITERS), "a table")
+    with replacing(path) as draft:
+        WRITERS[path.suffix.lower() or ".tsv"](draft, table)
+
+
+def _write_delimited(path: Path, table: pd.DataFrame, separator: str) -> None:
+    """Text that a spreadsheet would run gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = table.assign(
         **{name: table[name].astype(str).str.replace(FORMULA, "'", regex=True) for name in text}
     )
     safe.columns = pd.Index([re.sub(FORMULA, "'", str(name)) for name in safe.columns])
-    separator = "," if path.suffix.lower() == ".csv" else "\t"
-    with replacing(path) as draft:
-        safe.to_csv(draft, sep=separator, index=False, float_format="%.6g", lineterminator="\n")
+    safe.to_csv(path, sep=separator, index=False, float_format="%.6g", lineterminator="\n")
+
+
+WRITERS: dict[str, Callable[[Path, pd.DataFrame], object]] = {
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".txt": partial(_write_delimited, separator="\t"),
+    ".csv": partial(_write_delimited, separator=","),
+    ".xlsx": write_sheet,
+    ".json": lambda path, table: table.to_json(path, orient="records", indent=1),
+}

@@ -15,10 +15,9 @@ from actdecode.fmri import read_image, read_mask
 from actdecode.fmri.betas.table import Unlabelled
 from actdecode.fmri.formats import pair_hemispheres
 from actdecode.store.compute import Compute
+from actdecode.store.tables import TABLES
 from actdecode.study.keeping import describe
 from actdecode.video import Directory
-
-TABLES = (".csv", ".tsv", ".txt")
 
 
 def read_responses(paths: Sequence[Path], mask: Path | None, fitted: Fitted) -> Responses:

@@ -11,7 +11,7 @@ from actdecode.data import InputError
 from actdecode.fmri import recognise
 from actdecode.store.atomic import write_text
 from actdecode.store.publishing import require_writable
-from actdecode.store.tables import read_table, write_table
+from actdecode.store.tables import TABLES, read_table, write_table
 from actdecode.study.loading import load_study
 
 ACROSS = '# protocols = ["new-subject", "new-video"]'
@@ -91,7 +91,7 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
 
 
 def _stimulus_table(folder: Path) -> Path | None:
-    for file in sorted(folder.glob("*.[cCtT][sS][vV]")):
+    for file in sorted(file for file in folder.iterdir() if file.suffix.lower() in TABLES):
         try:
             if "subject" not in read_table(file, ["stimulus", "action"]):
                 return file

@@ -19,7 +19,7 @@ from actdecode.video.clips import Clip
 from actdecode.video.names import Directory
 
 VERSION = 2
-SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv")
+SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv", ".xlsx")
 
 
 def write_features(path: Path, features: Features) -> None:
@@ -35,7 +35,7 @@ def read_features(path: Path) -> Features:
     """
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
-    if path.suffix.lower() in (".csv", ".tsv") and not h5py.is_hdf5(path):
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx") and not h5py.is_hdf5(path):
         names, layers = _read_columns(path)
     elif path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
         names, layers = _read_arrays(path)

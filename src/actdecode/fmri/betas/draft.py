@@ -19,7 +19,7 @@ NOT_RESPONSES = re.compile(
     r"t[12]w(?![a-z]|.*_)|_bold\.|dseg|probseg|atlas|\.(surf|shape|d?label)\.", re.IGNORECASE
 )
 EXTENSION = re.compile(r"(\.(func|dscalar|dtseries|pscalar|nii|gii|img|npy|gz))+$", re.IGNORECASE)
-LABEL_FILE = re.compile(r"(.*?)[-_.]?(labels?|names|conditions|stimuli)?\.(txt|tsv|csv)", re.IGNORECASE)
+LABEL_FILE = re.compile(r"(.*?)[-_.]?(labels?|names|conditions|stimuli)?\.(txt|tsv|csv|xlsx)", re.IGNORECASE)
 
 
 def is_mask(path: Path) -> bool:

@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from actdecode.data import InputError
-from actdecode.store.tables import SEPARATORS, read_table, read_text, require_filled
+from actdecode.store.tables import SEPARATORS, read_lines, read_table, require_filled
 
 RUINED = r"^#(?:NAME\?|REF!|VALUE!|N/A|DIV/0!|NUM!|#+)$|^\d(?:[.,]\d+)?E\+\d\d$"
 
 
 def read_labels(path: Path) -> pd.DataFrame:
     """Read one name a line, or a table with ``stimulus`` and perhaps ``action`` and ``run``."""
-    lines = [line.strip() for line in read_text(path).rstrip().splitlines()]
+    lines = read_lines(path)
     if any(
         re.search(rf'(^|[{SEPARATORS}])[ "]*stimulus[ "]*($|[{SEPARATORS}])', line, re.I) for line in lines
     ):

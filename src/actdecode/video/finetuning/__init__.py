@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from actdecode.store.atomic import require_suffix
 from actdecode.store.cache import Cache
 from actdecode.store.publishing import require_writable_file
 from actdecode.store.runner import Runner
@@ -43,6 +44,7 @@ def finetune(
     """
     recipe = recipe or Finetune()
     require_writable_file(Path(out))
+    require_suffix(Path(out), [".safetensors"], "weights")
     examples = read_examples(Path(source), recipe.classes)
 
     from actdecode.video.finetuning.job import run
