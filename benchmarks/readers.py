@@ -15,8 +15,8 @@ from pydantic import TypeAdapter
 from scipy.io import loadmat, savemat
 
 from actdecode import Runner, Space
+from actdecode.data.drawing import HEMISPHERES
 from actdecode.fmri import Source, write_image
-from actdecode.fmri.gifti import HEMISPHERES
 
 SUBJECTS = [f"sub-{number}" for number in range(1, 5)]
 

@@ -87,12 +87,13 @@ def test_affines_that_differ_by_rounding_are_one_space(tmp_path):
 
 
 def test_affines_that_really_differ_are_refused_or_resampled(tmp_path):
-    flipped = {"second": BETAS[1, ::-1], "affine": nib.affines.from_matvec(np.diag([-2, 2, 2]), [6, 0, 0])}
-    with pytest.raises(InputError, match=r"b\.nii\.gz and the mask .* differ by up to 6 mm.*resample = true"):
-        two_subjects(tmp_path, **flipped, mask="mask.nii").plan()
+    padded = np.pad(BETAS[1], [(1, 0), (0, 0), (0, 0), (0, 0)])
+    other = {"second": padded, "affine": nib.affines.from_matvec(2 * np.eye(3), [-2, 0, 0])}
+    with pytest.raises(InputError, match=r"b\.nii\.gz is not on the grid of the mask .*resample = true"):
+        two_subjects(tmp_path, **other, mask="mask.nii").plan()
     with pytest.raises(InputError, match="cannot be pooled"):
-        _ = two_subjects(tmp_path, **flipped).plan().space
-    responses = two_subjects(tmp_path, **flipped, mask="mask.nii", resample=True).read(Runner())
+        _ = two_subjects(tmp_path, **other).plan().space
+    responses = two_subjects(tmp_path, **other, mask="mask.nii", resample=True).read(Runner())
     np.testing.assert_allclose(responses.values, inside(BRAIN), atol=1e-6)
 
 
@@ -108,7 +109,7 @@ def test_subjects_with_different_voxel_counts_keep_their_own(tmp_path):
     np.save(tmp_path / "b.npy", inside(BRAIN)[2:4, :7])
     table = source(tmp_path, HEADER, "a,x,a.npy,0", "b,x,b.npy,0", "a,y,a.npy,1", "b,y,b.npy,1")
     np.testing.assert_array_equal(table.read(Runner()).subject("b").values, inside(BRAIN)[2:4, :7])
-    with pytest.raises(InputError, match=r"'a' has 9 voxels, but 'b' has 7 voxels.*calibrated"):
+    with pytest.raises(InputError, match=r"'b' .*b.npy. has 7 voxels, but 'a' has 9 voxels.*calibrated"):
         _ = table.plan().space
     with pytest.raises(InputError, match="'a' has responses in two spaces"):
         source(tmp_path, HEADER, "a,x,a.npy,0", "a,y,b.npy,0").plan()

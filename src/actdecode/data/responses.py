@@ -10,7 +10,9 @@ import pandas as pd
 from actdecode.data.arrays import Array
 from actdecode.data.codec import storable
 from actdecode.data.errors import InputError, listing, suggest
-from actdecode.data.space import Space
+from actdecode.data.loading import Niimg, is_image, is_masker
+from actdecode.data.masks import apply_mask, are_images, resample_mask
+from actdecode.data.space import Space, commonest
 
 LABELS = ("subject", "stimulus", "action", "run", "set", "role", "source")
 """The text columns that every sample has."""
@@ -34,7 +36,7 @@ class Responses:
         ``set``, ``role`` and ``source`` (the file that the sample came from), and ``onset`` and ``duration`` in
         seconds from the start of the run. Any further column is text. What is unknown is empty, or NaN.
     spaces
-        Each subject's space: the very same object for subjects who share their voxels.
+        Each subject's space: equal for subjects who share their voxels.
     notes
         What the data checks found, in sentences for the user.
     """
@@ -46,22 +48,36 @@ class Responses:
 
     @classmethod
     def of(
-        cls, values: Array, space: Space | None = None, notes: Sequence[str] = (), **labels: object
+        cls,
+        values: Array | Niimg,
+        space: Space | Niimg | None = None,
+        notes: Sequence[str] = (),
+        **labels: object,
     ) -> Self:
-        """Label a samples x voxels array. A label can have any name, and is one value per sample or one for all.
+        """Label some responses.
 
-        Where `stimulus` is missing, each action is taken to be one stimulus.
+        Parameters
+        ----------
+        values : (samples, voxels)
+            An array or a DataFrame. Or images, with a sample in each volume: a nibabel image, a path, or a list.
+        space
+            Where the columns lie, or which voxels to take from images: a `Space`, a mask image, its path or a
+            nilearn masker. Without it, images give the voxels that are not zero or NaN throughout.
+        labels
+            Any names, each with one value per sample or one for all. ``**table`` gives a DataFrame's columns.
+            Where `stimulus` is missing, each action is taken to be one stimulus.
 
+        Examples
+        --------
         >>> Responses.of(np.ones((2, 5)), subject="s1", stimulus=["a.mp4", "b.mp4"], action=["run", "sit"])
         Responses(2 samples, 1 subjects, 2 stimuli, 5 voxels)
         """
-        values = np.asarray(values, np.float32)
-        if values.ndim != 2 or (space is not None and len(space) != values.shape[1]):
-            raise InputError(f"Responses must be samples x voxels, but their shape is {values.shape}.")
+        if any(isinstance(given, pd.DataFrame) for given in (space, notes, *labels.values())):
+            raise InputError("Give a table of labels column by column: Responses.of(values, space, **table).")
+        values, space = _placed_values(values, space)
         labels.setdefault("stimulus", labels.get("action", ""))
         labels = dict.fromkeys(LABELS, "") | dict.fromkeys(TIMES, np.nan) | labels
         samples = pd.DataFrame({name: _column(name, given, len(values)) for name, given in labels.items()})
-        space = Space.bare(values.shape[1]) if space is None else space
         return cls(values, samples, dict.fromkeys(samples["subject"].unique(), space), tuple(notes))
 
     @classmethod
@@ -71,7 +87,8 @@ class Responses:
         Only voxels that are present and finite in every part are kept, and a note counts the rest. Subjects
         whose spaces do not all match keep their own voxels.
         """
-        shared = all(part.space.matches(parts[0].space) for part in parts)
+        usual = commonest([part.space for part in parts])
+        shared = all(part.space.matches(usual) for part in parts)
         groups: dict[str, list[Responses]] = {}
         for part in parts:
             for subject in [""] if shared else part.subjects:
@@ -155,24 +172,45 @@ class Responses:
     @property
     def shares_space(self) -> bool:
         """Whether every subject has the same voxels."""
-        return len({id(space) for space in self.spaces.values()}) == 1
+        return len(set(self.spaces.values())) == 1
 
     @property
     def space(self) -> Space:
         """The space that all subjects share. If there is none, the error says who differs."""
-        (first, space), *others = self.spaces.items()
-        for subject, other in others:
-            if other is not space:
-                raise InputError(
-                    f"Subjects are not in one space: {first!r} has {space}, but {subject!r} has {other}"
-                    f"{', placed differently' if str(space) == str(other) else ''}. They cannot be pooled by "
-                    "anatomy. Normalise them to one template and grid (that is fMRIPrep's job), or use the "
-                    "protocol 'calibrated' or 'within-subject', which need no common space."
-                )
-        return space
+        spaces = list(self.spaces.values())
+        if self.shares_space:
+            return spaces[0]
+        on_one_grid = all(space.matches(spaces[0]) for space in spaces)
+        alike = Space.__eq__ if on_one_grid else Space.matches
+        usual = commonest(spaces, alike)
+        most = [subject for subject, space in self.spaces.items() if alike(usual, space)]
+        odd, *others = [subject for subject in self.spaces if subject not in most]
+        file = self.samples["source"][self.samples["subject"] == odd].iloc[0]
+        raise InputError(
+            f"Subjects are not in one space: {odd!r}{f' ({file})' if file else ''} has {self.spaces[odd]}, but "
+            f"{f'{len(most)} others have' if most[1:] else f'{most[0]!r} has'} {usual}"
+            f"{', placed differently' if str(usual) == str(self.spaces[odd]) else ''}. "
+            f"{f'Also unlike: {listing(others)}. ' if others else ''}They cannot be pooled by "
+            "anatomy. Normalise them to one template and grid (that is fMRIPrep's job), or use the "
+            "protocol 'calibrated' or 'within-subject', which need no common space."
+        )
 
-    def voxels(self, columns: Array) -> Self:
-        """Keep some voxels of the shared space, given as a boolean mask or as positions."""
+    def voxels(self, columns: Array | Space | Niimg) -> Self:
+        """Keep some voxels of the shared space.
+
+        Parameters
+        ----------
+        columns
+            (voxels,) booleans, or positions. Or a mask on any grid: a `Space`, an image, a path or a masker.
+        """
+        if isinstance(columns, Space) or is_image(columns) or is_masker(columns):
+            columns = resample_mask(Space.of(columns), self.space)
+            if not columns.any():
+                raise InputError(f"The mask holds none of the responses' {self.space}.")
+        try:
+            columns = np.arange(len(self.space))[columns]
+        except IndexError as error:
+            raise InputError(f"Choose voxels by a mask image, or by a boolean for each: {error}.") from error
         spaces = dict.fromkeys(self.spaces, self.space[columns])
         return replace(self, values=self.values[:, columns], spaces=spaces)
 
@@ -181,6 +219,28 @@ def stack_labels(parts: Sequence[Responses]) -> pd.DataFrame:
     """Return the `samples` of several responses as one table. A column that a part lacks is blank there."""
     samples = pd.concat([part.samples for part in parts], ignore_index=True)
     return samples.fillna({name: "" for name in samples if name not in TIMES})
+
+
+def _placed_values(values: Array | Niimg, mask: Space | Niimg | None) -> tuple[Array, Space]:
+    """Return what `Responses.of` was given as a (samples, voxels) array and its space."""
+    if are_images(values):
+        values, space = apply_mask(values, mask)
+        if mask is not None:
+            return values, space
+        filled = (np.abs(values) > 0).any(axis=0)
+        return values[:, filled], space[filled]
+    try:
+        values = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Responses must be numbers or images, with their labels apart: {error}.") from error
+    if values.ndim != 2:
+        raise InputError(f"Responses must be samples x voxels, but their shape is {values.shape}.")
+    space = Space.bare(values.shape[1]) if mask is None else Space.of(mask)
+    if len(space) != values.shape[1]:
+        raise InputError(
+            f"Responses must be samples x voxels, but their shape is {values.shape} for {space}."
+        )
+    return values, space
 
 
 def _column(name: str, given: object, samples: int) -> Array:
@@ -200,13 +260,15 @@ def _column(name: str, given: object, samples: int) -> Array:
 
 def _common_space(parts: Sequence[Responses]) -> tuple[Space, str]:
     """Return the voxels that are present and finite in every part, and a note if others were dropped."""
-    first = parts[0]
+    usual = commonest([part.space for part in parts])
+    first = next(part for part in parts if part.space is usual)
     keep = np.ones(len(first.space), bool)
     for part in parts:
         if not part.space.matches(first.space):
             raise InputError(
-                f"Subject {part.subjects[0]!r} has responses in two spaces: {first.samples['source'].iloc[0]} has "
-                f"{first.space}, but {part.samples['source'].iloc[0]} has {part.space}. Put them on one grid."
+                f"Subject {part.subjects[0]!r} has responses in two spaces: {part.samples['source'].iloc[0]} has "
+                f"{part.space}, unlike others such as {first.samples['source'].iloc[0]}, which has {usual}. Put "
+                "them on one grid."
             )
         columns = part.space.locate(first.space)
         keep &= (columns >= 0) & np.asarray(np.isfinite(part.values).all(axis=0))[columns]

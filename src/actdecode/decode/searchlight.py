@@ -71,7 +71,7 @@ class Spheres:
 
     def cover(self, space: Space) -> bool:
         """Say whether a space has the same voxels, in the same order."""
-        return space.matches(self.space) and np.array_equal(space.index, self.space.index)
+        return space == self.space
 
     def __getitem__(self, voxels: slice) -> Array:
         """Return the (voxels, sphere size) columns around some voxels."""

@@ -1,8 +1,7 @@
-"""Opening NIfTI, CIFTI, GIFTI and ``.npy`` files as rows x voxels, without reading more than is asked for."""
+"""Opening images and ``.npy`` files as rows x voxels, without reading more than is asked for."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
+from actdecode.data.grids import orientation_of, template_of
+from actdecode.data.loading import reading
 from actdecode.fmri import gifti
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB, require_memory
@@ -25,8 +26,10 @@ BYTES_PER_PLACE = 32
 GZIP_RATIO = 1032
 """The most that gzip can shrink anything."""
 
-SUFFIXES = (".nii", ".nii.gz", ".img", ".gii", ".npy")
-TEMPLATE_CODES = {3: "Talairach", 4: "MNI"}
+SUFFIXES = (".nii", ".nii.gz", ".img", ".gii", ".npy", ".head", ".mgz", ".mgh")
+OTHER_HALVES = (".hdr", ".brik", ".brik.gz")
+"""Where a format has two files, either one names the image."""
+COMPRESSED = (".gz", ".mgz")
 
 Stream = Callable[[Array, Array], Iterator[Array]]
 _SPACES: WeakValueDictionary[str, Space] = WeakValueDictionary()
@@ -83,20 +86,6 @@ class Image:
         return values
 
 
-@contextmanager
-def reading(file: object, expected: str = "an image") -> Iterator[None]:
-    """Name the file when a library fails on it. Parsers raise nearly any type of error on a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"{file} cannot be read as {expected}: {str(error) or type(error).__name__}. "
-            "If it is damaged or incomplete, copy or export it again."
-        ) from error
-
-
 def pair_hemispheres(paths: Iterable[Path]) -> list[list[Path]]:
     """Group files into images. Two GIFTI hemispheres have one name, but for the word that tells them apart."""
     groups: dict[Path, list[Path]] = {}
@@ -107,7 +96,7 @@ def pair_hemispheres(paths: Iterable[Path]) -> list[list[Path]]:
 
 
 def open_image(paths: Sequence[Path]) -> Image:
-    """Read the header of one NIfTI, CIFTI or ``.npy`` file, or of one GIFTI file per hemisphere."""
+    """Read the header of one NIfTI, CIFTI, AFNI, MGZ or ``.npy`` file, or of one GIFTI file per hemisphere."""
     import nibabel as nib
 
     for path in paths:
@@ -118,14 +107,14 @@ def open_image(paths: Sequence[Path]) -> Image:
     path = paths[0]
     if len(paths) > 1:
         raise InputError(f"{path} and {paths[1]} cannot form one image: only GIFTI comes in hemispheres.")
-    if not path.name.lower().endswith((*SUFFIXES, ".hdr")):
+    if not path.name.lower().endswith((*SUFFIXES, *OTHER_HALVES)):
         raise InputError(f"{path} is not an image that can be read. The formats are {', '.join(SUFFIXES)}.")
     with reading(path):
         if path.suffix.lower() == ".npy":
             return _open_npy(path)
         image: Any = nib.load(path)
         _check_claim(path, image.dataobj)
-        return _open_cifti(path, image) if isinstance(image, nib.Cifti2Image) else _open_nifti(path, image)
+        return _open_cifti(path, image) if isinstance(image, nib.Cifti2Image) else _open_volume(path, image)
 
 
 def check_size(path: Path, rows: int, voxels: int) -> None:
@@ -162,11 +151,15 @@ def _check_claim(path: Path, proxy: Any) -> None:
     _check_numbers(path, proxy.dtype)
     claimed = math.prod(map(int, proxy.shape)) * proxy.dtype.itemsize
     size = Path(proxy.file_like).stat().st_size
-    if claimed + proxy.offset > size * (GZIP_RATIO if path.suffix.lower() == ".gz" else 1):
+    if claimed + proxy.offset > size * (GZIP_RATIO if _is_compressed(proxy) else 1):
         raise InputError(
             f"{path} claims to hold {' x '.join(map(str, proxy.shape))} values ({claimed / GB:,.3f} GB), but "
             f"has only {size:,} bytes. It is damaged or incomplete: copy or export it again."
         )
+
+
+def _is_compressed(proxy: Any) -> bool:
+    return str(proxy.file_like).lower().endswith(COMPRESSED)
 
 
 def _check_numbers(path: Path, dtype: np.dtype) -> None:
@@ -195,7 +188,7 @@ def _open_npy(path: Path) -> Image:
     return Image.of([path], len(array), bare_space(array.shape[1]), load, slow=False)
 
 
-def _open_nifti(path: Path, image: Any) -> Image:
+def _open_volume(path: Path, image: Any) -> Image:
     from nibabel.arrayproxy import ArrayProxy
     from nibabel.openers import ImageOpener
 
@@ -203,11 +196,9 @@ def _open_nifti(path: Path, image: Any) -> Image:
     shape = (*map(int, proxy.shape), 1, 1)[:3]
     voxels, count = math.prod(shape), math.prod(map(int, proxy.shape[3:]))
     check_size(path, count, voxels)
-    if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine) < 4:
-        raise InputError(f"{path} has no usable affine, so its voxels have no place. Repair its header.")
-    code = int(image.header.get("sform_code", 0) or image.header.get("qform_code", 0))
     spec = (voxels, count), proxy.dtype, proxy.offset, proxy.slope, proxy.inter
     file_name = proxy.file_like
+    scales = getattr(proxy, "scaling", None)  # AFNI scales each volume by itself.
 
     def stream(rows: Array, columns: Array) -> Iterator[Array]:
         # The file is in Fortran order. Turning a whole volume beats looking up most of its voxels.
@@ -217,29 +208,24 @@ def _open_nifti(path: Path, image: Any) -> Image:
         with ImageOpener(file_name) as file:
             volumes = ArrayProxy(file.fobj, spec, mmap=False)
             for row in rows:
-                volume = volumes[:, int(row)]
-                yield (volume if few else volume.reshape(shape, order="F").ravel()).take(places)[None]
+                volume = volumes[:, int(row)] if scales is None else volumes[:, int(row)] * scales[row]
+                voxels_in_order = volume if few else volume.reshape(shape, order="F").ravel()
+                yield voxels_in_order.take(places)[None]
             file.read(1)  # At the end of the file, this has gzip verify its checksum.
 
-    space = grid_space(shape, image.affine, TEMPLATE_CODES.get(code, ""))
+    key = digest("volume", shape, image.affine, template_of(image), orientation_of(image))
+    space = _share(key, partial(Space.from_image, image))
     paths = dict.fromkeys([path, *(Path(holder.filename) for holder in image.file_map.values())])
     files = tuple(file for file in paths if file.is_file())
-    return Image(files, count, space, stream, slow=path.suffix.lower() == ".gz")
+    return Image(files, count, space, stream, slow=_is_compressed(proxy))
 
 
 def _open_cifti(path: Path, image: Any) -> Image:
-    from nibabel.cifti2 import BrainModelAxis
-
     if image.ndim != 2:
         raise InputError(f"{path} has the shape {image.shape}, but must be maps x grayordinates.")
     check_size(path, *image.shape)
-    axis, space = image.header.get_axis(1), bare_space(image.shape[1])
-    if isinstance(axis, BrainModelAxis):
-        index, shape = axis.vertex.copy(), tuple(map(int, axis.volume_shape or ()))
-        if shape:
-            index[axis.volume_mask] = np.ravel_multi_index(tuple(axis.voxel[axis.volume_mask].T), shape)
-        parts = index, axis.name.astype(str), shape, axis.affine, dict(axis.nvertices)
-        space = _share(digest(parts), lambda: Space("cifti", *parts))
+    own = Space.from_image(image)
+    space = _share(digest(own.index, own.structure, own.shape, own.affine, own.meshes), lambda: own)
     return Image.of([path], image.shape[0], space, partial(np.asarray, image.dataobj), slow=False)
 
 

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import iterparse
 import numpy as np
 
 from actdecode.data import Array, InputError
+from actdecode.data.drawing import HEMISPHERES
 from actdecode.store.memory import require_memory
 
-HEMISPHERES = {"CortexLeft": "CIFTI_STRUCTURE_CORTEX_LEFT", "CortexRight": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
 SIDE = re.compile(r"(?<![a-z0-9])(?:[lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
 """The word of a file's name that gives its hemisphere."""
 

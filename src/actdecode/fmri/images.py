@@ -1,44 +1,77 @@
-"""Reading images and masks, carrying them between grids, and saving maps in the format that came in."""
+"""Reading images and masks, and saving maps in the format that came in."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from actdecode.data import Array, InputError, Space
-from actdecode.fmri.formats import TEMPLATE_CODES, Image, open_image
-from actdecode.fmri.gifti import HEMISPHERES
+from actdecode.data import Array, InputError, Responses, Space
+from actdecode.data.drawing import as_maps, spread
+from actdecode.data.grids import template
+from actdecode.data.loading import Niimg, is_path, require_plain
+from actdecode.data.masks import apply_mask, difference, resample_mask, same_grid
+from actdecode.fmri.formats import Image, open_image, pair_hemispheres
 from actdecode.store.atomic import replacing
+
+__all__ = ["difference", "resample_mask", "same_grid", "template"]
 
 OWN_SPACES = (
     *("t1w", "t2w", "anat", "individual", "native", "fsnative", "session"),
     *("func", "run", "boldref", "sbref", "scanner", "orig"),
 )
 """The names of spaces that are not templates, from the most to the least useful."""
+SAVED_AS = {
+    "array": [".npy"],
+    "nifti": [".nii.gz", ".nii"],
+    "cifti": [".dscalar.nii"],
+    "gifti": [".func.gii", ".gii"],
+}
+"""The suffixes that each kind of map may have. The first is the default."""
+IMAGE_SUFFIX = re.compile(
+    r"(\.(npy|npz|nii|gz|d(scalar|tseries)|func|gii|img|hdr|mgz|mat|png|[ct]sv))+$", re.I
+)
 
 
-def read_image(paths: Sequence[Path], mask: Space | None = None) -> tuple[Array, Space]:
-    """Read one NIfTI, CIFTI or ``.npy`` file, or one GIFTI file per hemisphere.
+def read_image(paths: Niimg | Sequence[Niimg], mask: Space | Niimg | None = None) -> tuple[Array, Space]:
+    """Read the volumes, maps or rows of one image, or of several in turn.
 
     Parameters
     ----------
+    paths
+        NIfTI, CIFTI, AFNI, MGZ or ``.npy`` files, GIFTI files with one for each hemisphere, or nibabel images.
     mask
-        The voxels to read, on the image's own grid. For ``.npy``, it says where the columns lie.
+        The voxels to read, on the image's own grid: a space, an image, a path or a nilearn masker. The columns
+        come in the mask's order. For ``.npy``, it says where the columns lie.
 
     Returns
     -------
     values : (rows, voxels) float32
     space
     """
-    image = open_image(paths)
-    columns, space = masked(image, mask)
-    return image.read(columns=columns), space
+    if not (files := _files(paths)):
+        return apply_mask(paths, mask)
+    space, parts = None if mask is None else read_mask(mask), []
+    require_plain(mask)
+    is_pair = [file.suffix.lower() for file in files] == [".gii", ".gii"]
+    for image in map(open_image, [files] if is_pair else pair_hemispheres(files)):
+        columns, own = masked(image, space)
+        parts.append((image, image.read(columns=columns), own))
+    if len(parts) == 1:
+        return parts[0][1:]
+    stacked = Responses.concat([Responses.of(values, own, source=str(image)) for image, values, own in parts])
+    return stacked.values, stacked.space
+
+
+def _files(given: object) -> list[Path]:
+    """Return a path, or a list of paths, as a list. Anything else gives none."""
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    return [Path(item).expanduser() for item in items] if all(map(is_path, items)) else []
 
 
 def masked(image: Image, mask: Space | None) -> tuple[Array, Space]:
-    """Return the columns of an image that lie in a mask, and their space."""
+    """Return the (voxels,) columns of an image that lie in a mask, and their space."""
     space = image.space
     if mask is None:
         return np.arange(len(space)), space
@@ -53,175 +86,69 @@ def masked(image: Image, mask: Space | None) -> tuple[Array, Space]:
         raise InputError(
             f"{image} and the mask are not on one grid: {difference(space, mask)}. Resample the mask."
         )
-    columns = mask.index if space.kind == "nifti" else np.flatnonzero(resample_mask(mask, space))
+    is_volume = space.kind == "nifti"
+    columns = mask.stored_as(space).index if is_volume else np.flatnonzero(resample_mask(mask, space))
     if not len(columns):
         raise InputError(f"No voxel of {image} lies in the mask. Check that they belong together.")
     return columns, replace(space[columns], name=mask.name or space.name)
 
 
-def same_grid(one: Space, other: Space) -> bool:
-    """Say whether two spaces number their places alike, whatever their templates are called."""
-    return replace(one, name="").matches(other)
-
-
-def difference(one: Space, other: Space) -> str:
-    """Say how two spaces differ, for a message."""
-    if one.affine is not None and other.affine is not None and one.shape == other.shape:
-        return f"their affines differ by up to {np.abs(one.affine - other.affine).max():.3g} mm"
-    return f"one has {one}, the other {other}"
-
-
 def read_map(paths: Path | Sequence[Path]) -> tuple[Array, Space]:
-    """Read an image that must hold one map, such as a mask or an atlas, as (voxels,) values."""
-    image = open_image([paths] if isinstance(paths, Path) else paths)
+    """Read an image that must hold one map, such as a mask or an atlas, as (voxels,) values and their space."""
+    image = open_image(_files(paths))
     if image.rows != 1:
         raise InputError(f"{image} has {image.rows} volumes, but a mask or an atlas must have one.")
     return image.read()[0], image.space
 
 
-def read_mask(path: Path | Sequence[Path]) -> Space:
-    """Return the voxels that are neither zero nor NaN. GIFTI may be given as one file per hemisphere."""
-    values, space = read_map(path)
+def read_mask(path: Space | Niimg | Sequence[Path]) -> Space:
+    """Return the voxels that are neither zero nor NaN.
+
+    Parameters
+    ----------
+    path
+        A file, one GIFTI file per hemisphere, a nibabel image or a nilearn masker.
+    """
+    if not (files := _files(path)):
+        return Space.of(path)
+    values, space = read_map(files)
     inside = np.isfinite(values) & (values != 0)
     if not inside.any():
-        name = path if isinstance(path, Path) else path[0]
-        raise InputError(f"{name} is an empty mask: every voxel is zero or NaN.")
+        raise InputError(f"{files[0]} is an empty mask: every voxel is zero or NaN.")
     return space[inside]
 
 
-def template(name: str) -> str:
-    """Return ``MNI`` or ``Talairach`` for any of their variants, and other names as they are.
+def write_image(
+    path: str | Path, values: Array, space: Space | Niimg, background: float = np.nan
+) -> list[Path]:
+    """Save maps in the format of their space, and return the files.
 
-    >>> template("MNI152NLin2009cAsym"), template("TLRC"), template("fsaverage")
-    ('MNI', 'Talairach', 'fsaverage')
-    """
-    if name.lower().startswith(("mni", "icbm", "ixi549")):
-        return "MNI"
-    return "Talairach" if name.lower().startswith(("tal", "tlrc", "tt_n27")) else name
-
-
-def resample_mask(mask: Space, target: Space) -> Array:
-    """Return (len(target),) booleans: which columns lie in a mask, which may be on another grid.
-
-    A voxel takes the value of the nearest voxel of the mask's grid. Vertices are joined by structure and
-    number. Nothing is warped, so a mask in another template is refused.
-    """
-    if mask.name and target.name and template(mask.name) != template(target.name):
-        raise InputError(
-            f"The mask is in {mask.name} space, but the responses are in {target.name}. Use one that is in "
-            f"{target.name}."
-        )
-    if "array" in (mask.kind, target.kind):
-        if not same_grid(mask, target):
-            raise InputError(
-                f"The mask has {mask} and the responses have {target}, but an array has no geometry to join "
-                "them by. Give [responses] a 'mask' that says where its columns lie."
-            )
-        return np.isin(target.index, mask.index)
-    inside = np.zeros(len(target), bool)
-    for structure in (surfaces := mask.meshes.keys() & target.meshes.keys()):
-        if mask.meshes[structure] != target.meshes[structure]:
-            raise InputError(
-                f"The mask is on a mesh of {mask.meshes[structure]:,} vertices, but the responses are on one "
-                f"of {target.meshes[structure]:,}. Resample it to their mesh."
-            )
-        here = target.structure == structure
-        inside[here] = np.isin(target.index[here], mask.index[mask.structure == structure])
-    if mask.affine is not None and target.affine is not None:
-        grid = np.zeros(mask.shape, bool)
-        grid.flat[mask.index[_in_volume(mask)]] = True
-        here = _in_volume(target)
-        # Ties, common between grids of 1, 2 and 3 mm, go one way in the world however the mask is stored.
-        moved = np.linalg.solve(mask.affine, target.affine + np.outer([1, 1, 1, 0], [0, 0, 0, 0.002]))
-        ijk = np.rint(moved[:3, :3] @ np.unravel_index(target.index[here], target.shape) + moved[:3, 3:])
-        within = ((ijk >= 0) & (mask.shape > ijk.T).T).all(axis=0)
-        inside[np.flatnonzero(here)[within]] = grid[tuple(ijk[:, within].astype(int))]
-    elif not surfaces:
-        raise InputError(
-            f"The mask ({mask.kind}, {mask}) and the responses ({target.kind}, {target}) share neither a "
-            "surface nor a volume. Give a mask of the same kind as the responses."
-        )
-    return inside
-
-
-def _in_volume(space: Space) -> Array:
-    return ~np.isin(space.structure, list(space.meshes)) if space.meshes else np.ones(len(space), bool)
-
-
-def write_image(path: Path, values: Array, space: Space, background: float = np.nan) -> list[Path]:
-    """Save (voxels,) or (maps, voxels) values in the format of their space, and return the files.
-
-    `path` has no suffix. Places of the grid or mesh that are not in the space get `background`.
+    Parameters
+    ----------
+    path
+        It gets the format's suffix, unless it has it.
+    values : (voxels,) or (maps, voxels)
+    space
+        Where the values lie: a space, or a mask as `read_mask` takes it.
+    background
+        The value of the places of the grid or mesh that are not in the space.
     """
     import nibabel as nib
 
-    maps = np.atleast_2d(np.asarray(values, np.float32))
-    if maps.ndim != 2 or maps.shape[1] != len(space):
-        raise ValueError(f"Values of the shape {np.shape(values)} do not fit {space}.")
+    path, space = Path(path), read_mask(space)
+    stem, allowed = IMAGE_SUFFIX.sub("", path.name), SAVED_AS[space.kind]
+    if (suffix := path.name.removeprefix(stem).lower() or allowed[0]) not in allowed:
+        raise InputError(f"{path}: this map cannot be saved as {suffix}. End its name in {allowed[0]}.")
     if space.kind == "array":
-        full = _spread(maps, space.index, space.shape[0], background)
-        with replacing(target := path.with_name(f"{path.name}.npy")) as draft:
-            np.save(draft, full if np.ndim(values) == 2 else full[0])
-        return [target]
-    if space.kind == "nifti":
-        images = {".nii.gz": _as_nifti(maps, space, background, stack=np.ndim(values) == 2)}
-    else:
-        images = (
-            _as_gifti(maps, space, background)
-            if space.kind == "gifti"
-            else {".dscalar.nii": _as_cifti(maps, space)}
-        )
-    files = [path.with_name(path.name + suffix) for suffix in images]
-    for file, image in zip(files, images.values(), strict=True):
+        with replacing(file := path.with_name(stem + suffix)) as draft:
+            np.save(draft, spread(as_maps(values, space), space.index, space.shape[0], background))
+        return [file]
+    built = space.to_image(values, background)
+    parts = (
+        {f"_hemi-{side[0].upper()}": built[side] for side in built} if space.kind == "gifti" else {"": built}
+    )
+    files = [path.with_name(stem + part + suffix) for part in parts]
+    for file, image in zip(files, parts.values(), strict=True):
         with replacing(file) as draft:
             nib.save(image, draft)
     return files
-
-
-def _spread(maps: Array, index: Array, size: int, background: float) -> Array:
-    full = np.full((len(maps), size), background, np.float32)
-    full[:, index] = maps
-    return full
-
-
-def _as_nifti(maps: Array, space: Space, background: float, stack: bool) -> Any:
-    import nibabel as nib
-
-    volumes = _spread(maps, space.index, int(np.prod(space.shape)), background).T.reshape(*space.shape, -1)
-    image = nib.Nifti1Image(volumes if stack else volumes[..., 0], space.affine)
-    code = {name: code for code, name in TEMPLATE_CODES.items()}.get(template(space.name), "aligned")
-    image.set_qform(space.affine, code)
-    image.set_sform(space.affine, code)
-    image.header.set_xyzt_units("mm")
-    return image
-
-
-def _as_gifti(maps: Array, space: Space, background: float) -> dict[str, Any]:
-    from nibabel import gifti
-
-    images = {}
-    for name, structure in HEMISPHERES.items():
-        if structure in space.meshes:
-            here = space.structure == structure
-            rows = _spread(maps[:, here], space.index[here], space.meshes[structure], background)
-            images[f"_hemi-{name.removeprefix('Cortex')[0]}.func.gii"] = gifti.GiftiImage(
-                darrays=[gifti.GiftiDataArray(row) for row in rows],
-                meta=gifti.GiftiMetaData(AnatomicalStructurePrimary=name),
-            )
-    return images
-
-
-def _as_cifti(maps: Array, space: Space) -> Any:
-    from nibabel import cifti2
-
-    volume = _in_volume(space)
-    voxel = np.full((len(space), 3), -1)
-    if volume.any():
-        voxel[volume] = np.column_stack(np.unravel_index(space.index[volume], space.shape))
-    vertex = np.where(volume, -1, space.index)
-    places = cifti2.BrainModelAxis(
-        space.structure, voxel, vertex, space.affine, space.shape or None, dict(space.meshes)
-    )
-    image = cifti2.Cifti2Image(maps, (cifti2.ScalarAxis([f"map {n}" for n in range(len(maps))]), places))
-    image.nifti_header.set_intent("ConnDenseScalar")
-    return image

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Responses, Space, listing
+from actdecode.data.grids import REPAIR
 from actdecode.data.names import plain_name
+from actdecode.data.space import commonest
 from actdecode.fmri.betas.gather import Part, gather, planned_spaces
 from actdecode.fmri.betas.regrid import regrid
 from actdecode.fmri.formats import Image
@@ -27,7 +29,7 @@ from actdecode.store.digest import digest
 from actdecode.store.runner import Runner
 from actdecode.store.settings import Location, Settings, Several
 
-VERSION = 1
+VERSION = 2
 LABELS = ["subject", "stimulus", "action", "run"]
 
 
@@ -58,7 +60,7 @@ class Stored(Settings):
     """The template that the data are in, such as `MNI152NLin2009cAsym` or `Talairach`, or `native` if each
     subject is in their own. By default, what the files' headers say."""
     resample: bool = False
-    """Put volumes and masks that lie on other grids onto the first file's grid. Nothing is warped."""
+    """Put volumes and masks that lie on other grids onto the grid of most files. Nothing is warped."""
     ignore: Several[str] = ()
     """Conditions to leave out, such as fixation or button presses."""
 
@@ -110,7 +112,8 @@ class Stored(Settings):
         samples = self._without_ignored(samples).reset_index(drop=True)
         samples["source"] = np.array([str(image.paths[0]) for image in found.images])[samples["image"]]
 
-        images, parts = self._on_one_grid(found.images, notes), []
+        grid = self._usual_grid(found.images)
+        images, parts = self._on_one_grid(found.images, grid, notes), []
         open_mask, selections = cache(self.open_mask), {}
         numbers, index, subjects = (samples[name].to_numpy() for name in ("image", "index", "subject"))
         for rows in samples.groupby(["image", "subject"], sort=False).indices.values():
@@ -118,6 +121,7 @@ class Stored(Settings):
             image, subject = images[numbers[rows[0]]], subjects[rows[0]]
             files, name = self.mask_files(subject), self._space_name(subject)
             if (key := (id(image.space), files, name)) not in selections:
+                self._check_mask(image, open_mask(files), files, grid)
                 selections[key] = self._select(image, open_mask(files), name)
             columns, space = selections[key]
             parts.append(Part(subject, image, index[rows], columns, rows, space))
@@ -132,48 +136,61 @@ class Stored(Settings):
     def _space_name(self, subject: str) -> str:
         return f"the own space of {subject}" if self.space.casefold() in OWN_SPACES else self.space
 
-    def _on_one_grid(self, images: list[Image], notes: list[str]) -> list[Image]:
-        first = images[0]
-        apart = [
-            i
-            for i in images
-            if i.space.kind == first.space.kind == "nifti" and not same_grid(i.space, first.space)
-        ]
-        if not apart or self.space.casefold() in OWN_SPACES:
+    def _on_one_grid(self, images: list[Image], grid: Image | None, notes: list[str]) -> list[Image]:
+        """Note the volumes that are not on the `grid` of most, or resample them to it if that is asked for."""
+        if grid is None:
+            return images
+        spaces = {id(image.space): image.space for image in images if image.space.kind == "nifti"}
+        odd = {key for key, space in spaces.items() if not same_grid(space, grid.space)}
+        if not (apart := [image for image in images if id(image.space) in odd]):
             return images
         if not self.resample:
-            notes.append(
-                f"{first} and {apart[0]} are not on one grid: {difference(first.space, apart[0].space)}. If "
-                "they are in one template, set resample = true."
-            )
+            notes.append(_apart(apart[0], grid, "the other files"))
             return images
         for image in apart:
-            names = {template(image.space.name), template(first.space.name)} - {""}
+            names = {template(image.space.name), template(grid.space.name)} - {""}
             if len(names) > 1 and not self.space:
                 raise InputError(
-                    f"{first} is in {first.space.name} space, but {image} is in {image.space.name}, and "
+                    f"{image} is in {image.space.name} space, but {grid} is in {grid.space.name}, and "
                     "resampling does not warp. Normalise both to one template."
                 )
-        notes.append(f"{len(apart):,} files were resampled to the grid of {first}.")
-        return [regrid(image, first.space) if image in apart else image for image in images]
+            if image.space.orientation != "known" or grid.space.orientation != "known":
+                raise InputError(_apart(image, grid, str(grid)))
+        notes.append(f"{len(apart):,} files were resampled to the grid of {grid}.")
+        return [regrid(image, grid.space) if id(image.space) in odd else image for image in images]
+
+    def _usual_grid(self, images: list[Image]) -> Image | None:
+        """Return a volume on the grid that most are on, unless each subject is to keep their own."""
+        volumes = [image for image in images if image.space.kind == "nifti"]
+        if not volumes or self.space.casefold() in OWN_SPACES:
+            return None
+        usual = commonest([image.space for image in volumes], same_grid)
+        return next(image for image in volumes if image.space is usual)
 
     def _select(self, image: Image, mask: Space | None, name: str) -> tuple[Array, Space]:
         """Return the image's columns that are wanted, and their space."""
         space = image.space
         if mask is None or space.kind != "nifti":
             columns, space = masked(image, mask)
-        elif same_grid(space, mask) or self.resample:
+        else:
             inside = resample_mask(replace(mask, name="") if name else mask, space)
             if not inside.any():
                 raise InputError(f"No voxel of {image} lies in the mask. Check that they are in one space.")
             columns, space = np.flatnonzero(inside), replace(space[inside], name=space.name or mask.name)
-        else:
-            raise InputError(
-                f"{image} and the mask are not on one grid: {difference(space, mask)}. If they are in one "
-                "template, set resample = true."
-            )
         order = np.argsort(space.index, kind="stable") if space.kind == "nifti" else np.arange(len(space))
         return columns[order], replace(space[order], name=name or space.name)
+
+    def _check_mask(
+        self, image: Image, mask: Space | None, files: tuple[Path, ...], grid: Image | None
+    ) -> None:
+        """Refuse a volume and a mask on two grids, and blame the one that is unlike the other files."""
+        if mask is None or image.space.kind != "nifti" or same_grid(image.space, mask):
+            return
+        if self.resample and image.space.orientation == mask.orientation == "known":
+            return
+        if grid is not None and same_grid(grid.space, mask):
+            raise InputError(_apart(image, grid, "the mask and the other files"))
+        raise InputError(_apart(replace(image, paths=files, space=mask), image, "the responses"))
 
     def _key(self, parts: Sequence[Part]) -> str:
         """Labels are left out, so correcting one reads nothing again."""
@@ -188,6 +205,13 @@ class Stored(Settings):
         labels = {name: samples[name].to_numpy(str) for name in (*LABELS, "source")}
         responses = Responses.of(values, None, [*notes, *joined.notes], **labels)
         return replace(responses, spaces={subject: joined.spaces[subject] for subject in responses.subjects})
+
+
+def _apart(odd: Image, usual: Image, others: str) -> str:
+    """Return the message for a file that is not on the grid of some `others`."""
+    known = odd.space.orientation == usual.space.orientation == "known"
+    fix = "If they are in one template, set resample = true." if known else REPAIR
+    return f"{odd} is not on the grid of {others}: {difference(odd.space, usual.space)}. {fix}"
 
 
 def for_subject(path: Path, subject: str) -> Path:
