@@ -10,7 +10,7 @@ from real import example, himalaya_top1
 from sklearn.decomposition import PCA
 
 from actdecode import Decoder, Folds, Runner, Simulation, evaluate, permutation_test
-from actdecode.decode.pca import Components
+from actdecode.decode.preprocessing.pca import Components
 from actdecode.evaluation.protocols import make_folds
 from actdecode.store.runner import Task
 

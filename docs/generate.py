@@ -5,11 +5,12 @@ import json
 import re
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 import actdecode
 from actdecode import KNN, MLP, Backbone, Folds, Mixup, Reliable, Ridge, Study
+from actdecode.decode.models import Model
 from actdecode.fmri import Region
 from actdecode.fmri.betas.brainvoyager import BrainVoyager
 from actdecode.fmri.betas.glmsingle import GlmSingle
@@ -26,7 +27,7 @@ from actdecode.video import Finetune
 NOTICE = "<!-- Written by docs/generate.py. Change the docstrings, not this file. -->"
 
 INTERNAL = re.compile(
-    r"\w+\.(_.*|set_\w+_request|model_.*|(to|from)_arrays)|(KNN|MLP|Mixup|Ridge|Runner|Study)\..*"
+    r"\w+\.(_.*|set_\w+_request|model_.*|(to|from)_arrays)|(KNN|MLP|Mixup|Ridge|Templates|Runner|Study)\..*"
     r"|Decoder\.(?!fit).*|Fitted\.(of|prepare|log_probabilities)|Backbone\.(family|identity)"
 )
 """Methods that serve other layers rather than users."""
@@ -72,7 +73,9 @@ def settings_table(model: type[BaseModel]) -> list[str]:
             raise ValueError(f"{model.__name__}.{name} has no docstring")
         default = None if field.is_required() else field.get_default(call_default_factory=True)
         default = (
-            getattr(default, "kind", None) if isinstance(default, BaseModel) else to_jsonable_python(default)
+            getattr(default, "kind", None)
+            if isinstance(default, BaseModel | Model)
+            else to_jsonable_python(default)
         )
         shown = (
             "required"
@@ -82,6 +85,14 @@ def settings_table(model: type[BaseModel]) -> list[str]:
             else f"`{json.dumps(default)}`"
         )
         rows.append(f"| `{name}` | {shown} | {flat(field.description)} |")
+    return rows
+
+
+def model_table(model: type) -> list[str]:
+    rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    for name, field in TypeAdapter(model).json_schema()["properties"].items():
+        shown = "" if field["default"] is None else f"`{json.dumps(field['default'])}`"
+        rows.append(f"| `{name}` | {shown} | {flat(field['description'])} |")
     return rows
 
 
@@ -100,7 +111,7 @@ def settings_page() -> str:
             "",
             flat(inspect.getdoc(model).split("\n\n")[0]),
             "",
-            *settings_table(model),
+            *(settings_table if issubclass(model, BaseModel) else model_table)(model),
             "",
         ]
     return "\n".join(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from actdecode.data import Features, InputError, Predictions, Readout, Responses, Space
     from actdecode.datasets.simulation import Simulation
-    from actdecode.decode import KNN, MLP, Decoder, Fitted, Mixup, Reliable, Ridge, load_decoder
+    from actdecode.decode import KNN, MLP, Decoder, Fitted, Mixup, Reliable, Ridge, Templates, load_decoder
     from actdecode.decode.estimator import ActionClassifier
     from actdecode.evaluation import Folds, compare, evaluate, interval, permutation_test, searchlight_map
     from actdecode.store.runner import Runner
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "data": ["Features", "InputError", "Predictions", "Readout", "Responses", "Space"],
     "datasets.simulation": ["Simulation"],
-    "decode": ["KNN", "MLP", "Decoder", "Fitted", "Mixup", "Reliable", "Ridge", "load_decoder"],
+    "decode": ["KNN", "MLP", "Decoder", "Fitted", "Mixup", "Reliable", "Ridge", "Templates", "load_decoder"],
     "decode.estimator": ["ActionClassifier"],
     "evaluation": ["Folds", "compare", "evaluate", "interval", "permutation_test", "searchlight_map"],
     "store.runner": ["Runner"],

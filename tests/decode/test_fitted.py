@@ -1,10 +1,10 @@
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from actdecode import (
     MLP,
@@ -137,9 +137,15 @@ def test_other_files_are_refused_and_never_run(fitted, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@parametrize_with_checks([ActionClassifier()])
-def test_the_classifier_follows_scikit_learn_s_rules(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("name", ["templates", "ridge", "knn"])
+def test_a_decoder_of_format_1_predicts_as_it_did_also_when_saved_again(name, tmp_path):
+    folder = Path(__file__).with_name("format1")
+    load_decoder(folder / f"{name}.safetensors").save(tmp_path / "again")
+    with np.load(folder / "expected.npz") as expected:
+        loaded = load_decoder(tmp_path / "again")
+        np.testing.assert_allclose(loaded.predict(expected["rows"]), expected[name], atol=1e-5)
+        batch = loaded.predict(expected["batch"], batch=True)
+        np.testing.assert_allclose(batch, expected[f"{name} batch"], atol=1e-5)
 
 
 def test_the_classifier_is_the_decoder():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actdecode.data import InputError
-from actdecode.decode.mixup import Mixup
+from actdecode.decode.models.mlp.mixup import Mixup
 
 LABELS = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("wxyz")), max_size=20)
 
@@ -32,4 +32,4 @@ def test_shares_follow_the_beta_distribution(alpha):
 
 def test_one_subject_cannot_be_mixed():
     with pytest.raises(InputError, match="no action has responses from two"):
-        Mixup().mixing(np.array(["a", "a"]), np.array(["x", "x"]), np.random.default_rng(0))
+        Mixup().check(np.array(["a", "a"]), np.array(["x", "x"]))

@@ -8,9 +8,10 @@ from scipy import sparse
 from torch import nn
 
 from actdecode.data import InputError
-from actdecode.decode.mixup import Mixup
-from actdecode.decode.mlp import MLP, draw_epoch, initial_weights
-from actdecode.decode.sgd import Trainer
+from actdecode.decode.models.mlp.data import NetworkData
+from actdecode.decode.models.mlp.estimator import MLP, draw_epoch, initial_weights
+from actdecode.decode.models.mlp.mixup import Mixup
+from actdecode.decode.models.mlp.sgd import Trainer
 
 DEVICES = [
     "cpu",
@@ -49,6 +50,10 @@ def autograd(initial, inputs, targets, auxiliary, epochs, unseen, mlp):
         yield loss.item(), forward(unseen)[0].detach().numpy()
 
 
+def examples(mlp, inputs, targets, auxiliary, mixing, rng):
+    return NetworkData.of(inputs, (targets, auxiliary)[: 1 + mlp.multitask], mixing, rng)
+
+
 def problem(rows, width, seed=0):
     rng = np.random.default_rng(seed)
     inputs = 30 * rng.normal(size=(rows, width))
@@ -65,39 +70,41 @@ def problem(rows, width, seed=0):
 def test_every_step_equals_autograd(rows, width, mixed, multitask, networks, device):
     rng = np.random.default_rng(1)
     mlp = MLP(rate=3e-3, batch=4, auxiliary_weight=0.7, multitask=multitask)
-    lessons, starts, draws, references = [], [], [], []
+    sets, starts, draws, references = [], [], [], []
     unseen = problem(9, width, seed=9)[0]
     for network in range(networks):
         inputs, targets, auxiliary = problem(rows, width, network)
         mixing = sparse.eye_array(rows, format="csr")
         if mixed:
             mixing = Mixup().mixing(np.arange(rows) // 5, np.arange(rows) % 5, rng)
-        lessons.append(mlp.lesson(inputs, targets, auxiliary, mixing, rng))
+        sets.append(examples(mlp, inputs, targets, auxiliary, mixing, rng))
         starts.append({name: a.astype(float) for name, a in initial_weights((width, 11, 7, 3), rng).items()})
         draws.append([draw_epoch(mixing.shape[0], 18, mlp.dropout, rng) for _ in range(3)])
         samples = mixing @ inputs, mixing @ targets, mixing @ auxiliary if multitask else None
         references.append(list(autograd(starts[-1], *samples, draws[-1], unseen, mlp)))
 
-    trainer = Trainer(starts, lessons, rate=mlp.rate, batch=4, dropout=0.4, losses=(2.2, 0.7), device=device)
+    trainer = Trainer(starts, sets, rate=mlp.rate, batch=4, dropout=0.4, losses=(2.2, 0.7), device=device)
     for epoch in range(3):
         losses = trainer.epoch(*map(np.stack, zip(*(own[epoch] for own in draws), strict=True)))
         for loss, weights, reference in zip(losses, trainer.weights(), references, strict=True):
             assert loss == pytest.approx(reference[epoch][0], rel=1e-9)
-            np.testing.assert_allclose(MLP.predict(weights, unseen), reference[epoch][1], atol=1e-9)
+            np.testing.assert_allclose(weights(unseen), reference[epoch][1], atol=1e-9)
 
 
 def fit(mlp, inputs, targets, auxiliary=None, seed=0, device="cpu"):
-    return mlp.train([mlp.lesson(inputs, targets, auxiliary, None, np.random.default_rng(seed))], device)[0]
+    return mlp.descend(
+        [examples(mlp, inputs, targets, auxiliary, None, np.random.default_rng(seed))], device
+    )[0]
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_networks_trained_at_once_equal_those_trained_alone(device):
     mlp = MLP(hidden=(16, 8), multitask=True, epochs=4, rate=1e-3)
     problems = [problem(rows, 30, seed) for seed, rows in enumerate((40, 37, 40))]
-    lessons = [mlp.lesson(*data, None, np.random.default_rng(seed)) for seed, data in enumerate(problems)]
-    for seed, (data, weights) in enumerate(zip(problems, mlp.train(lessons, device), strict=True)):
+    sets = [examples(mlp, *data, None, np.random.default_rng(seed)) for seed, data in enumerate(problems)]
+    for seed, (data, weights) in enumerate(zip(problems, mlp.descend(sets, device), strict=True)):
         alone = fit(mlp, *data, seed)
-        np.testing.assert_allclose(mlp.predict(weights, data[0]), mlp.predict(alone, data[0]), atol=1e-3)
+        np.testing.assert_allclose(weights(data[0]), alone(data[0]), atol=1e-3)
 
 
 def test_fit_in_float32_follows_autograd_in_float64():
@@ -109,16 +116,16 @@ def test_fit_in_float32_follows_autograd_in_float64():
     initial = initial_weights((39, 11, 7, 3), rng)
     epochs = [draw_epoch(40, 18, 0.4, rng) for _ in range(5)]
     *_, (_, expected) = autograd(initial, inputs, targets, auxiliary, epochs, inputs, mlp)
-    assert {array.dtype for array in weights.values()} == {np.dtype(np.float32)}
-    np.testing.assert_allclose(mlp.predict(weights, inputs), expected, atol=1e-4)
+    assert {array.dtype for array in weights.weights + weights.biases} == {np.dtype(np.float32)}
+    np.testing.assert_allclose(weights(inputs), expected, atol=1e-4)
 
 
 def test_it_generalises_and_ignores_the_auxiliary_without_multitask():
     inputs, targets, auxiliary = problem(260, 6)
     mlp = MLP(hidden=(64, 32), epochs=20, rate=3e-3, dropout=0.1)
     weights, without = (fit(mlp, inputs[:200], targets[:200], extra) for extra in (auxiliary[:200], None))
-    np.testing.assert_equal(weights, without)
-    assert np.mean((mlp.predict(weights, inputs[200:]) - targets[200:]) ** 2) < 0.15 * targets.var()
+    np.testing.assert_equal(vars(weights), vars(without))
+    assert np.mean((weights(inputs[200:]) - targets[200:]) ** 2) < 0.15 * targets.var()
 
 
 def test_the_weights_do_not_depend_on_the_threads():
@@ -129,7 +136,7 @@ def test_the_weights_do_not_depend_on_the_threads():
         fits.append(fit(MLP(epochs=1), inputs, targets))
         assert torch.get_num_threads() == threads
     torch.set_num_threads(before)
-    np.testing.assert_equal(*fits)
+    np.testing.assert_equal(*map(vars, fits))
 
 
 @pytest.mark.parametrize("dropout", [0, 0.4, 0.999999])
@@ -144,8 +151,6 @@ def test_masks_drop_the_stated_share(dropout):
     [
         ({"rate": 5.0}, 64, "rate = 5 is too high"),
         ({"rate": 1e20}, 64, "diverged in epoch 1"),
-        ({}, 1, "two training samples"),
-        ({"multitask": True}, 8, "second layer of features"),
     ],
 )
 def test_what_cannot_be_trained_gets_a_message(settings, rows, message):
@@ -154,8 +159,8 @@ def test_what_cannot_be_trained_gets_a_message(settings, rows, message):
         fit(MLP(hidden=(8, 8), epochs=3, **settings), inputs, targets)
 
 
-def test_the_settings_import_without_torch():
-    code = "import sys, actdecode.decode.mlp, actdecode.decode.mixup; sys.exit('torch' in sys.modules)"
+def test_the_settings_import_without_torch_or_scikit_learn():
+    code = "import sys, actdecode.study; sys.exit(bool({'torch', 'sklearn'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -163,8 +168,8 @@ def test_the_settings_import_without_torch():
 def test_no_step_mixes_devices(width):
     """PyTorch's meta device stands in for a GPU. It holds no values, so only the last copy back can fail."""
     mlp, rng = MLP(multitask=True), np.random.default_rng(0)
-    lessons = [mlp.lesson(*problem(40, width), None, rng)] * 2
+    sets = [examples(mlp, *problem(40, width), None, rng)] * 2
     start = initial_weights((width, 11, 7, 3), rng)
-    trainer = Trainer([start] * 2, lessons, rate=1e-3, batch=4, dropout=0.4, losses=(1, 1), device="meta")
+    trainer = Trainer([start] * 2, sets, rate=1e-3, batch=4, dropout=0.4, losses=(1, 1), device="meta")
     with pytest.raises(NotImplementedError, match="Cannot copy out of meta tensor"):
         trainer.epoch(*(np.stack([drawn] * 2) for drawn in draw_epoch(40, 18, 0.4, rng)))

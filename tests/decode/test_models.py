@@ -8,19 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import decomposition, linear_model, model_selection, neighbors
 
-from actdecode import KNN, Decoder, Folds, Readout, Responses, Ridge, Simulation, Space, evaluate
-from actdecode.decode import gram
-from actdecode.decode.align import Alignment
-from actdecode.decode.evidence import Evidence, fit_sharpness
-from actdecode.decode.filters import PatchFilter, VoxelFilter
-from actdecode.decode.head import narrow_basis
-from actdecode.decode.patches import cover
-from actdecode.decode.pca import Components
-from actdecode.decode.prior import krige
-from actdecode.decode.ridge import PENALTIES
-from actdecode.decode.scale import Scaler
-from actdecode.decode.training import Training
-from actdecode.decode.whitening import Estimate
+from actdecode import Decoder, Folds, Readout, Responses, Simulation, Space, evaluate
+from actdecode.decode.models.regression import Neighbours
+from actdecode.decode.models.ridge import PENALTIES, fit_ridge
+from actdecode.decode.models.templates.filters import PatchFilter, VoxelFilter
+from actdecode.decode.models.templates.prior import krige
+from actdecode.decode.models.templates.whitening import Moments
+from actdecode.decode.preprocessing import gram
+from actdecode.decode.preprocessing.alignment import Alignment
+from actdecode.decode.preprocessing.patches import cover
+from actdecode.decode.preprocessing.pca import Components
+from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.scores import Scores, fit_temperature
+from actdecode.decode.targets import narrow_basis
+from actdecode.decode.training import TrainingSet
 from actdecode.evaluation.statistics import calibration_error
 
 seeds = st.integers(0, 10_000)
@@ -38,11 +39,9 @@ def test_ridge_and_its_held_out_predictions_match_scikit_learn(seed, voxels):
     alphas = PENALTIES * np.square(x - x.mean(axis=0)).sum(axis=1).mean()
     held = [model_selection.cross_val_predict(linear_model.Ridge(a), x, y, cv=splits) for a in alphas]
     best = np.argmin([np.square(h - y).sum() for h in held])
-    weights, ours = Ridge().fit(x.copy(), y, blocks)
+    weights, ours = fit_ridge(x.copy(), y, blocks)
     assert np.allclose(ours, held[best], atol=2e-3)
-    assert np.allclose(
-        Ridge.predict(weights, x + 1), linear_model.Ridge(alphas[best]).fit(x, y).predict(x + 1), atol=2e-3
-    )
+    assert np.allclose(weights(x + 1), linear_model.Ridge(alphas[best]).fit(x, y).predict(x + 1), atol=2e-3)
 
 
 @given(seeds)
@@ -58,7 +57,7 @@ def test_pca_matches_scikit_learn_up_to_sign_and_stops_at_the_rank(seed):
 def test_knn_matches_scikit_learn():
     x, y, test = normal(0, 40, 6), normal(1, 40, 3), normal(2, 9, 6)
     expected = neighbors.KNeighborsRegressor(7).fit(x, y).predict(test)
-    assert np.allclose(KNN().predict({"inputs": x, "targets": y}, test), expected, atol=1e-6)
+    assert np.allclose(Neighbours(x, y, 7)(test), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(("classes", "width"), [(5, 16), (30, 30)])
@@ -94,7 +93,7 @@ def test_remembered_products_are_reused_and_change_nothing(monkeypatch):
 
 def test_whitening_in_sample_space_equals_the_inverse_over_voxels():
     responses, _ = Simulation(subjects=3).simulate()
-    estimate = Estimate.of(Training(responses, Scaler.each(responses), None), np.arange(len(responses)))
+    estimate = Moments.of(TrainingSet(responses, Scaler.each(responses), None), np.arange(len(responses)))
     covariance = estimate.residuals.T.astype(float) @ estimate.residuals
     power = np.linalg.eigvalsh(covariance)
     shrunk = covariance + 2 * np.median(power[power > 1e-4]) * np.eye(216)
@@ -142,10 +141,10 @@ def test_kriging_finds_the_kernel_that_made_the_templates():
     assert np.corrcoef(mixture[:, 0] @ known, templates[0])[0, 1] > 0.95
 
 
-def test_the_fitted_sharpness_recovers_the_true_one():
+def test_the_fitted_temperature_recovers_the_true_one():
     scores = normal(0, 3000, 6)
     truth = (2 * scores + np.random.default_rng(1).gumbel(size=scores.shape)).argmax(axis=1)
-    assert fit_sharpness([(Evidence.direct(scores), truth)])[0] == pytest.approx(2, rel=0.1)
+    assert fit_temperature([(Scores.direct(scores), truth)])[0] == pytest.approx(2, rel=0.1)
 
 
 def test_the_default_beats_ridge_and_is_calibrated():

@@ -7,7 +7,7 @@ the classes that are marked `storable`, so no file can run code.
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,13 +28,15 @@ def storable(cls: Class) -> Class:
     return cls
 
 
-def encode(value: object) -> Arrays:
+def encode(value: object, convert: Callable[[Any], object] | None = None) -> Arrays:
     """Return the arrays in a value, each named by the path that leads to it, and their outline.
+
+    `convert` gives what to store in place of an object that is not `storable`.
 
     >>> sorted(encode({"layers": {"fc": np.ones(3)}, "name": "x3d"}))
     ['.outline', 'layers/fc']
     """
-    encoder = _Encoder()
+    encoder = _Encoder(convert)
     outline = encoder.outline(value, "")
     return encoder.arrays | {OUTLINE: np.array(json.dumps(outline))}
 
@@ -45,9 +47,10 @@ def decode(arrays: Arrays) -> Any:
 
 
 class _Encoder:
-    def __init__(self) -> None:
+    def __init__(self, convert: Callable[[Any], object] | None) -> None:
+        self.convert = convert
         self.arrays: Arrays = {}
-        self.paths: dict[int, str] = {}
+        self.paths: dict[int, tuple[str, object]] = {}  # the object is held, so that its id stays its own
 
     def outline(self, value: Any, path: str) -> Any:
         match value:
@@ -70,12 +73,14 @@ class _Encoder:
     def _object(self, value: Any, path: str) -> Any:
         name = type(value).__name__
         if CLASSES.get(name) is not type(value):
+            if self.convert:
+                return self.outline(self.convert(value), path)
             raise TypeError(f"A {name} cannot be stored.")
         if isinstance(value, BaseModel):
             return {"settings": name, "json": value.model_dump_json()}
         if id(value) in self.paths:
-            return {"same": self.paths[id(value)]}
-        self.paths[id(value)] = path
+            return {"same": self.paths[id(value)][0]}
+        self.paths[id(value)] = path, value
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
         return {"class": name, "path": path, "fields": self._items(fields, path)}
 

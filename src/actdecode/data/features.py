@@ -1,6 +1,5 @@
 """What a network saw in each stimulus, so that decoding never has to load a network."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from actdecode.data.arrays import Array, Arrays
+from actdecode.data.arrays import Array
 from actdecode.data.codec import storable
 from actdecode.data.errors import InputError, listing, suggest
 from actdecode.data.names import plain_words
@@ -62,17 +61,6 @@ class Readout:
         classes = (*np.array(self.classes)[keep].tolist(), *other.classes)
         weight, bias = np.r_[self.weight[keep], other.weight], np.r_[self.bias[keep], other.bias]
         return replace(self, classes=classes, weight=weight, bias=bias)
-
-    def to_arrays(self) -> Arrays:
-        """Return the readout as plain arrays, for files and caches."""
-        header = np.array(json.dumps([self.layer, self.classes]))
-        return {"header": header, "weight": self.weight, "bias": self.bias}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        """Undo `to_arrays`."""
-        layer, classes = json.loads(str(arrays["header"]))
-        return cls(layer, tuple(classes), arrays["weight"], arrays["bias"])
 
 
 @storable

@@ -1,6 +1,5 @@
 """Where each column of a response matrix lies in the brain."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from actdecode.data.arrays import Array, Arrays
+from actdecode.data.arrays import Array
 from actdecode.data.codec import storable
 from actdecode.data.drawing import BUILDERS, as_maps
 from actdecode.data.errors import InputError
@@ -218,30 +217,6 @@ class Space:
                 "These responses have no geometry, so a map of them is no image. Give them a mask."
             )
         return BUILDERS[self.kind](self, as_maps(values, self), background)
-
-    def to_arrays(self) -> Arrays:
-        """Return the space as plain arrays, for files and caches."""
-        structures, codes = np.unique(self.structure, return_inverse=True)
-        header = {
-            "kind": self.kind,
-            "structures": structures.tolist(),
-            "shape": [int(size) for size in self.shape],
-            "affine": None if self.affine is None else self.affine.tolist(),
-            "meshes": {name: int(size) for name, size in self.meshes.items()},
-            "name": self.name,
-            "orientation": self.orientation,
-        }
-        return {"header": np.array(json.dumps(header)), "index": self.index, "structure": codes}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        """Undo `to_arrays`."""
-        header = json.loads(str(arrays["header"]))
-        structure = np.array(header["structures"], str)[arrays["structure"]]
-        affine = None if header["affine"] is None else np.array(header["affine"])
-        shape = tuple(header["shape"])
-        grid = shape, affine, header["meshes"], header["name"], header.get("orientation", "known")
-        return cls(header["kind"], arrays["index"], structure, *grid)
 
 
 def commonest(spaces: Sequence[Space], alike: Callable[[Space, Space], bool] = Space.matches) -> Space:

@@ -1,13 +1,21 @@
 """Everything that is fitted on brain data."""
 
 from actdecode.decode.decoder import Decoder
-from actdecode.decode.files import load_decoder
-from actdecode.decode.fitted import Fitted
-from actdecode.decode.knn import KNN
-from actdecode.decode.mixup import Mixup
-from actdecode.decode.mlp import MLP
-from actdecode.decode.ridge import Ridge
+from actdecode.decode.fitted import Answers, Fitted
+from actdecode.decode.loading import load_decoder
+from actdecode.decode.models import KNN, MLP, Ridge, Templates
+from actdecode.decode.models.mlp.mixup import Mixup
 from actdecode.decode.select import Reliable
-from actdecode.decode.templates import Templates
 
-__all__ = ["KNN", "MLP", "Decoder", "Fitted", "Mixup", "Reliable", "Ridge", "Templates", "load_decoder"]
+__all__ = [
+    "KNN",
+    "MLP",
+    "Answers",
+    "Decoder",
+    "Fitted",
+    "Mixup",
+    "Reliable",
+    "Ridge",
+    "Templates",
+    "load_decoder",
+]

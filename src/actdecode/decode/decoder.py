@@ -1,37 +1,46 @@
-"""A decoder's recipe."""
+"""A decoder's settings, and the pipeline that they build."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+import pandas as pd
+from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from actdecode.data import Array, Features, InputError, Responses
-from actdecode.decode.align import share_space
+from actdecode.data import Array, Features, InputError, Responses, Space
+from actdecode.data.codec import storable
 from actdecode.decode.fitted import Fitted
-from actdecode.decode.knn import KNN
-from actdecode.decode.lesson import Lesson
-from actdecode.decode.mixup import Mixup
-from actdecode.decode.mlp import MLP
-from actdecode.decode.regression import Regression
-from actdecode.decode.ridge import Ridge
-from actdecode.decode.scale import Scaler
+from actdecode.decode.models import AnyModel, Templates
+from actdecode.decode.models.mlp.mixup import Mixup
+from actdecode.decode.preprocessing.alignment import require_videos, share_space
+from actdecode.decode.preprocessing.pca import Components
+from actdecode.decode.preprocessing.scaling import Scaler
 from actdecode.decode.select import Reliable
-from actdecode.decode.templates import Templates
-from actdecode.decode.training import Training
-from actdecode.store.digest import seeded
+from actdecode.decode.targets import FeatureTarget
+from actdecode.decode.training import TrainingSet, each_action, one_action_each, scored_count
+from actdecode.store.digest import digest, seeded
 from actdecode.store.settings import Settings, Several
+from actdecode.store.typed import validate
+
+NO_FEATURES = (
+    "This decoder has target = 'features', but there are none. Give each stimulus a 'file' and name a backbone "
+    "under [features], or use target = 'actions'."
+)
 
 
+@storable
 class Decoder(Settings):
     """How to get from responses to actions. With no settings, it is the default decoder."""
 
-    model: Annotated[Templates | Ridge | KNN | MLP, Field(discriminator="kind")] = Templates()
-    """`templates`, `ridge`, `knn` or `mlp`: a name, or a table with that `kind` and its settings."""
+    model: AnyModel = Templates()
+    """`templates`, `ridge`, `knn` or `mlp`: a name, or a table with that `kind` and its settings. The kind
+    `sklearn` takes a scikit-learn `class` and its parameters; in Python, give the classifier itself."""
     scaling: Literal["subject", "strict", "none"] = "subject"
     """`subject` scales each subject, a test subject too, by each voxel's mean and spread over their own
-    unlabelled rows. `strict` scales a test subject as the training subjects' average. `none` is the paper's."""
+    unlabelled rows (transductive). `strict` scales a test subject as the training subjects' average
+    (inductive). `none` is the paper's."""
     select: Reliable | None = None
     """Keeps only the voxels that are reliable in the training data."""
     align: Literal["auto", "shared", "none"] = "auto"
@@ -47,14 +56,9 @@ class Decoder(Settings):
     head: NonNegativeInt = 128
     """The width that a target of features is narrowed to, by the training-free head. 0 leaves it whole."""
     components: PositiveInt | None = None
-    """Reduces the voxels to this many principal components, or to their rank, for `ridge`, `knn` and `mlp`."""
+    """Reduces the voxels to this many principal components, or to their rank, for any model but `templates`."""
     mixup: Mixup | None = None
     """Adds blends of training subjects, for `mlp`."""
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _by_name(cls, value: object) -> object:
-        return {"kind": value.strip().lower()} if isinstance(value, str) else value
 
     @field_validator("select", "mixup", mode="before")
     @classmethod
@@ -63,16 +67,28 @@ class Decoder(Settings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if isinstance(self.model, Templates) and (
-            self.scaling == "none" or self.components or self.regresses
-        ):
-            raise ValueError(
-                "'components', target = 'features' and scaling = 'none' are for the models 'ridge', 'knn' and "
-                "'mlp'. Remove them, or name one of those as 'model'"
-            )
-        if self.mixup and not isinstance(self.model, MLP):
-            raise ValueError("'mixup' is for the model 'mlp'. Remove it, or change 'model'")
+        asked = {
+            "unscaled": (self.scaling == "none", "scaling = 'none' is for every model but 'templates'"),
+            "components": (self.components, "'components' is for every model but 'templates'"),
+            "features": (self.regresses, "target = 'features' is for the models 'ridge', 'knn' and 'mlp'"),
+            "mixup": (self.mixup, "'mixup' is for the model 'mlp'"),
+        }
+        for ability, (wanted, message) in asked.items():
+            if wanted and ability not in self.model.supports:
+                raise ValueError(f"{message}. Remove it, or change 'model'")
         return self
+
+    def __hash__(self) -> int:
+        return hash(digest(self))
+
+    @classmethod
+    def of(cls, given: Any) -> "Decoder":
+        """Return a decoder as it is, or one with the default preprocessing around any classifier."""
+        return (
+            given
+            if isinstance(given, Decoder)
+            else validate(Decoder, {"model": given}, "The decoder", Path())
+        )
 
     @property
     def regresses(self) -> bool:
@@ -82,7 +98,18 @@ class Decoder(Settings):
     @property
     def uses_features(self) -> bool:
         """Whether features are of any use to the decoder."""
-        return self.regresses or isinstance(self.model, Templates)
+        return self.regresses or "zero-shot" in self.model.supports
+
+    @property
+    def trains_together(self) -> bool:
+        """Whether a fit spends its time in many small steps, so that `fit_each` is quicker on a GPU."""
+        return "together" in self.model.supports
+
+    @property
+    def refits_quickly(self) -> bool:
+        """Whether `refits` applies: nothing before the model's last step looks at a label."""
+        plain = not (self.regresses or self.select or self.components or self.align == "shared")
+        return plain and "refits" in self.model.supports
 
     def target_layers(self, features: Features) -> list[str]:
         """Return the layers to use, in the network's order."""
@@ -94,10 +121,7 @@ class Decoder(Settings):
     def usable(self, features: Features | None) -> Features | None:
         """Return the part of some features that this decoder uses: its layers, and a readout that fits them."""
         if features is None and self.regresses:
-            raise InputError(
-                "This decoder has target = 'features', but there are none. Give each stimulus a 'file' and "
-                "name a backbone under [features], or use target = 'actions'."
-            )
+            raise InputError(NO_FEATURES)
         if features is None or not self.uses_features:
             return None
         names, readout = self.target_layers(features), features.readout if self.readout == "network" else None
@@ -113,10 +137,55 @@ class Decoder(Settings):
         narrowed = self.target_layers(features) == [readout.layer] and 0 < self.head < readout.weight.shape[1]
         return "head" if narrowed else "readout"
 
+    def check(self, samples: pd.DataFrame, has_features: bool) -> None:
+        """Refuse, from the labels of some training samples alone, whatever `fit` would refuse."""
+        if self.regresses and not has_features:
+            raise InputError(NO_FEATURES)
+        scored = samples[samples["role"] != "calibration"]
+        positions, actions = each_action(scored["action"])
+        if len(set(actions)) < 2:
+            raise InputError("Decoding needs two or more actions to train on, besides those for calibration.")
+        if self.select:
+            self.select.check(samples)
+        if self.align == "shared":
+            require_videos(samples)
+        if self.mixup:
+            self.mixup.check(scored["subject"].to_numpy()[positions], actions)
+        self.model.check(samples, self.regresses)
+
+    def memory(self, samples: pd.DataFrame, voxels: int, tests: int, calibrations: int) -> float:
+        """Return about how many bytes one fold takes at its peak, beyond all the responses themselves.
+
+        Parameters
+        ----------
+        samples
+            The labels of the training samples.
+        voxels, tests, calibrations
+            The numbers of voxels, of test samples and of calibration samples.
+        """
+        count = scored_count(samples)
+        inputs = min(self.components, count) if self.components else voxels
+        fitting = self.model.memory(samples, inputs, tests, bool(self.mixup))
+        if self.components:
+            fitting = 4 * count * voxels + max(fitting, 40 * count**2)
+        testing = 4 * voxels * (3 * samples["stimulus"].nunique() + 5 * tests + 14 * calibrations)
+        copies = 2 if self.select else 1
+        return 4 * voxels * len(samples) * copies + max(fitting, testing)
+
     def fit(
         self, responses: Responses, features: Features | None = None, *, seed: int = 0, device: str = "auto"
     ) -> Fitted:
-        """Fit every step, tuning included, on these responses and on the features of their stimuli alone."""
+        """Fit every step, tuning included, on these responses and on the features of their stimuli alone.
+
+        Parameters
+        ----------
+        responses
+            The training samples. One whose action is ``a;b`` trains both actions.
+        features
+            The stimuli's features, for zero-shot decoding or as the target.
+        seed, device
+            Set all that is random, and where an MLP trains.
+        """
         return self.fit_each([responses], features, seed=seed, device=device)[0]
 
     def fit_each(
@@ -128,34 +197,13 @@ class Decoder(Settings):
         device: str = "auto",
     ) -> list[Fitted]:
         """Return what `fit` gives for each set of responses. MLPs train all at once, which suits a GPU."""
-        fits, lessons = zip(*(self._fit(responses, features, seed) for responses in sets), strict=True)
-        if not isinstance(self.model, MLP):
-            return list(fits)
+        prepared = [self._preprocess(responses, features) for responses in sets]
+        reduced = [self._for_model(training, seed) for training, _ in prepared]
+        models = self.model.train_each([inputs for _, inputs in reduced], device)
         return [
-            replace(fitted, model=replace(fitted.model, weights=weights))
-            for fitted, weights in zip(fits, self.model.train(lessons, device), strict=True)
+            Fitted.of(self, training, space, pca, model)
+            for (training, space), (pca, _), model in zip(prepared, reduced, models, strict=True)
         ]
-
-    def _fit(
-        self, responses: Responses, features: Features | None, seed: int
-    ) -> tuple[Fitted, Lesson | None]:
-        responses.require_labels()
-        pooled = self.align == "shared" or (self.align == "auto" and not responses.shares_space)
-        space = None if pooled else responses.space
-        if self.select:
-            responses = responses.voxels(self.select.columns(responses))
-        training = self._training(share_space(responses) if pooled else responses, features)
-        if isinstance(self.model, Templates):
-            return Fitted.of(self, training, self.model.fit(training), space), None
-        rng = seeded("fit", seed, training.subject, training.stimulus)
-        regression, lesson = Regression.fit(self, training, rng)
-        return Fitted.of(self, training, regression, space), lesson
-
-    @property
-    def refits_quickly(self) -> bool:
-        """Whether `refits` applies: nothing before the ridge's last step looks at a label."""
-        plain = not (self.regresses or self.select or self.components or self.align == "shared")
-        return plain and isinstance(self.model, Ridge)
 
     def refits(
         self, train: Responses, tests: Sequence[tuple[Array, bool]], labellings: Iterable[Array]
@@ -164,18 +212,42 @@ class Decoder(Settings):
 
         `tests` holds each person's rows, and whether they set their own scaling. The scores are (all rows, codes).
         """
-        assert isinstance(self.model, Ridge)
-        training = self._training(train, None)
-        scored = training.scored
-        scaled = np.vstack([(Scaler.fit(x) if batch else training.group)(x) for x, batch in tests])
-        labellings = (codes[scored] for codes in labellings)
-        return self.model.refits(training.rows(scored), training.blocks[scored], scaled, labellings)
+        training = TrainingSet(train, self._scalers(train))
+        scaled = np.vstack([(Scaler.fit(rows) if own else training.group)(rows) for rows, own in tests])
+        return self.model.refits(training, scaled, (codes[training.scored] for codes in labellings))
 
-    def _training(self, responses: Responses, features: Features | None) -> Training:
+    def _preprocess(
+        self, responses: Responses, features: Features | None
+    ) -> tuple[TrainingSet, Space | None]:
+        """Select, pool and scale the voxels. Also return the space that the subjects came in, if they share it."""
+        responses.require_labels()
+        self.check(responses.samples, features is not None)
+        pooled = self.align == "shared" or (self.align == "auto" and not responses.shares_space)
+        space = None if pooled else responses.space
+        if self.select:
+            responses = responses.voxels(self.select.columns(responses))
+        if pooled:
+            responses = share_space(responses)
         if features := self.usable(features):
             features = features.take(np.unique(responses.label("stimulus")))
+        return TrainingSet(one_action_each(responses), self._scalers(responses), features), space
+
+    def _scalers(self, responses: Responses) -> dict[str, Scaler]:
         if self.scaling == "none":
-            return Training(
-                responses, dict.fromkeys(responses.subjects, Scaler.identity(len(responses.space))), features
-            )
-        return Training(responses, Scaler.each(responses), features)
+            return dict.fromkeys(responses.subjects, Scaler.identity(len(responses.space)))
+        return Scaler.each(responses)
+
+    def _for_model(self, training: TrainingSet, seed: int) -> tuple[Components | None, TrainingSet]:
+        """Return the principal components, if any, and the set with the model's own inputs and targets."""
+        rng, which = seeded("fit", seed, training.subject, training.stimulus), training.scored
+        subjects, actions = training.subject[which], training.action[which]
+        pca = target = None
+        if self.regresses:
+            features = training.sample_features()
+            head = self.head if self.naming(features) == "head" else 0
+            target = FeatureTarget.of(features, actions, self.target_layers(features), head)
+        if self.components:
+            pca, scores = Components.fit(training.rows(which), training.blocks[which], self.components)
+            training = training.with_rows(scores)
+        mixing = self.mixup.mixing(subjects, actions, rng) if self.mixup else None
+        return pca, replace(training, target=target, mixing=mixing, rng=rng)

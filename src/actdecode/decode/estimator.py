@@ -2,14 +2,12 @@
 
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from actdecode.data import Array, Responses, Space
 from actdecode.decode.decoder import Decoder
+from actdecode.decode.models.base import validate_test, validate_training
 
 
 class ActionClassifier(ClassifierMixin, BaseEstimator):
@@ -37,12 +35,7 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
         self, X: ArrayLike, y: ArrayLike, subjects: ArrayLike = "", stimuli: ArrayLike | None = None
     ) -> Self:
         """Fit on (samples, voxels) responses and their actions, and if known their subjects and stimuli."""
-        values, labels = validate_data(self, X, y, dtype=np.float32, ensure_min_samples=2)
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError("Decoding needs at least two actions, but y has one class.")
-        action = np.char.zfill(codes.astype(str), 9)  # names that sort as the classes do
+        values, action, self.classes_ = validate_training(self, X, y)
         stimulus = action if stimuli is None else stimuli
         responses = Responses.of(values, self.space, subject=subjects, stimulus=stimulus, action=action)
         self.fitted_ = (self.decoder or Decoder()).fit(responses)
@@ -50,8 +43,7 @@ class ActionClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return (samples, classes) probabilities."""
-        check_is_fitted(self)
-        values = validate_data(self, X, dtype=np.float32, reset=False)
+        values = validate_test(self, X)
         return self.fitted_.predict(values, videos="same", batch=self.batch).to_numpy()
 
     def predict(self, X: ArrayLike) -> Array:

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, InputError, Readout, Responses, Space, listing, suggest
-from actdecode.decode.align import FEWEST_VIDEOS, Alignment, by_video
-from actdecode.decode.evidence import fit_sharpness
-from actdecode.decode.model import Model
+from actdecode.data import Array, Features, InputError, Readout, Responses, Space, listing, suggest
+from actdecode.data.codec import encode, storable
+from actdecode.decode.files import write_arrays
+from actdecode.decode.models.base import Model, Predictor
+from actdecode.decode.models.outside.state import to_plain
 from actdecode.decode.placing import locate, placed
-from actdecode.decode.scale import Scaler
-from actdecode.decode.training import Training
-
-if TYPE_CHECKING:
-    from actdecode.decode.decoder import Decoder
+from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, Alignment, by_video
+from actdecode.decode.preprocessing.pca import Components
+from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.scores import fit_temperature
+from actdecode.decode.training import TrainingSet, each_action
 
 Videos = Literal["same", "new", "unknown"]
 NOVELTY = {"same": [False], "new": [True], "unknown": [False, True]}
@@ -26,6 +27,45 @@ FEWEST_TO_SCALE = 8
 """A person's mean and spread are measured on at least this many responses."""
 
 
+class Recipe(Protocol):
+    """What a fitted decoder reads of the `Decoder` that made it."""
+
+    @property
+    def model(self) -> Model: ...
+    @property
+    def scaling(self) -> str: ...
+    @property
+    def align(self) -> str: ...
+    @property
+    def regresses(self) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a decoder makes of one person's test responses.
+
+    Attributes
+    ----------
+    log_probabilities : (samples, actions)
+        NaN if the decoder has no way to name the actions.
+    strict : (samples, actions)
+        The same under inductive scaling, where no test response bears on another.
+    match : (samples, candidates) or None
+        Scores for which video was seen, if the decoder can tell.
+    transductive
+        Whether the test responses set their own scaling.
+    details
+        The numbers of ``voxels`` and of principal ``components`` that were used.
+    """
+
+    log_probabilities: Array
+    strict: Array
+    match: Array | None
+    transductive: bool
+    details: dict[str, float]
+
+
+@storable
 @dataclass(frozen=True, eq=False)
 class Person:
     """What a decoder knows of the person whose responses it reads; at first, the training subjects' average.
@@ -36,16 +76,20 @@ class Person:
         The voxels that it reads. None until calibration, if the training subjects had no common space.
     scaler, alignment
         Applied in this order. They give rows for the model.
-    sharpness : (2, 2)
-        As `Model.sharpness`.
+    inverse_temperature : (2, 2)
+        As that of a `Predictor`.
+    calibrated
+        Whether the person's own calibration responses set all this.
     """
 
     space: Space | None
     scaler: Scaler
     alignment: Alignment | None
-    sharpness: Array
+    inverse_temperature: Array
+    calibrated: bool = False
 
 
+@storable
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
     """The result of `Decoder.fit`.
@@ -54,6 +98,8 @@ class Fitted:
     ----------
     decoder
         The recipe.
+    model
+        What the model learnt.
     actions
         What `predict` ranks, unless it is given others.
     space
@@ -62,12 +108,14 @@ class Fitted:
         Those of them that the model reads.
     videos, video_actions, templates : (videos,), (videos,), (videos, used voxels)
         The training stimuli and the group's scaled response to each, which calibration aligns a person to.
+    pca
+        The principal components that the model reads, if it does not read the voxels.
     backbone
         The name of the video-text model that can describe further actions, if there is one.
     """
 
-    decoder: "Decoder"
-    model: Model
+    decoder: Recipe
+    model: Predictor
     actions: tuple[str, ...]
     readout: Readout | None
     space: Space | None
@@ -76,19 +124,31 @@ class Fitted:
     video_actions: Array
     templates: Array
     person: Person
+    pca: Components | None = None
     backbone: str = ""
 
     @classmethod
-    def of(cls, decoder: "Decoder", training: Training, model: Model, space: Space | None) -> Self:
+    def of(
+        cls,
+        decoder: Recipe,
+        training: TrainingSet,
+        space: Space | None,
+        pca: Components | None,
+        model: Predictor,
+    ) -> Self:
         """Gather what a fitted model needs around it."""
-        videos, first, codes = np.unique(training.stimulus, return_index=True, return_inverse=True)
+        videos, codes = np.unique(training.stimulus, return_inverse=True)
         templates = training.means(np.arange(len(codes)), codes)
+        shown: dict[str, list[str]] = {video: [] for video in videos.tolist()}
+        for video, action in dict.fromkeys(
+            zip(training.stimulus.tolist(), training.action.tolist(), strict=True)
+        ):
+            shown[video].append(action)
+        cells = np.array([";".join(actions) for actions in shown.values()])
         used, readout = training.responses.space, training.features.readout if training.features else None
-        person = Person(None if space is None else used, training.group, None, model.sharpness)
-        actions = tuple(np.unique(training.action[training.scored]).tolist())
-        return cls(
-            decoder, model, actions, readout, space, used, videos, training.action[first], templates, person
-        )
+        person = Person(None if space is None else used, training.group, None, model.inverse_temperature)
+        actions = tuple(training.classes.tolist())
+        return cls(decoder, model, actions, readout, space, used, videos, cells, templates, person, pca)
 
     def __repr__(self) -> str:
         return f"Fitted({self.decoder.model.kind}, {len(self.actions)} actions, {self.person.space})"
@@ -127,15 +187,55 @@ class Fitted:
             raise InputError(f"Give two or more actions to rank, each once. These are {listing(names)}.")
         for action in fitted.unknown(names):
             raise InputError(
-                f"The decoder does not know the action {action!r}. {suggest(action, self._trained())} To rank "
+                f"The decoder does not know the action {action!r}. {suggest(action, self.actions)} To rank "
                 "any names, fit it with a video-text backbone such as 'microsoft/xclip-base-patch32'."
             )
         logs = fitted.log_probabilities(self.prepare(responses, batch), names, videos, batch)
         return pd.DataFrame(np.exp(logs), columns=names)
 
+    def decode(
+        self,
+        test: Responses,
+        actions: Sequence[str],
+        videos: Videos,
+        candidates: Features | None = None,
+        varied: bool = True,
+    ) -> Answers:
+        """Answer for one test person, scaled as the decoder's settings and their responses allow.
+
+        Parameters
+        ----------
+        test
+            Their responses. Stimuli and actions are not read.
+        actions, videos
+            As for `predict`.
+        candidates
+            The videos to match each response with.
+        varied
+            Whether no one action dominates the responses. Only then may they set their own scaling.
+        """
+        allowed = self.decoder.scaling == "subject" and not self.person.calibrated
+        transductive = allowed and varied and len(test) >= FEWEST_TO_SCALE
+        rows = self.prepare(test, transductive)
+        if self.unknown(actions):
+            logs = strict = np.full((len(rows), len(actions)), np.nan)
+        else:
+            logs = strict = self.log_probabilities(rows, actions, videos, transductive)
+            if transductive:
+                strict = self.log_probabilities(self.prepare(test), actions, videos, False)
+        match = None if candidates is None else self.model.match(self._inputs(rows), candidates)
+        details = {"voxels": float(len(self.person.space or ())), "components": float(len(self.pca or ()))}
+        return Answers(logs, strict, match, transductive, details)
+
+    @property
+    def coef_(self) -> Array | None:
+        """The (actions, used voxels) weights on scaled responses, or None unless the model is linear."""
+        weights = self.model.coefficients(self.actions, self.readout)
+        return self.pca.transposed(weights) if self.pca and weights is not None else weights
+
     def unknown(self, actions: Sequence[str]) -> list[str]:
         """Return the actions that the decoder was not trained on and cannot tell the meaning of."""
-        untrained = np.setdiff1d(actions, self._trained())
+        untrained = np.setdiff1d(actions, self.model.actions)
         return (untrained[self.readout.rows(untrained) < 0] if self.readout else untrained).tolist()
 
     def prepare(self, responses: Responses | Array, batch: bool = False) -> Array:
@@ -156,9 +256,10 @@ class Fitted:
 
     def log_probabilities(self, rows: Array, actions: Sequence[str], videos: Videos, batch: bool) -> Array:
         """Return (samples, actions) for rows from `prepare`."""
+        inputs = self._inputs(rows)
         answers = [
-            self.model.evidence(rows, actions, self.readout, novel).log_probabilities(
-                self.person.sharpness[int(not batch), int(novel)]
+            self.model.decision_function(inputs, actions, self.readout, novel).log_probabilities(
+                self.person.inverse_temperature[int(not batch), int(novel)]
             )
             for novel in NOVELTY[videos]
         ]
@@ -168,8 +269,8 @@ class Fitted:
         """Return the decoder, fitted to one person.
 
         Their responses, which must be to varied actions, set the scaling. Those labelled with a training
-        stimulus also align the person to the group,
-        and the probabilities are calibrated anew on each of them, left out in turn.
+        stimulus also align the person to the group, and the probabilities are calibrated anew on each of
+        them, left out in turn.
         """
         responses = placed(responses, self.space)
         if len(responses.subjects) != 1:
@@ -177,7 +278,7 @@ class Fitted:
         local = self.space is not None and responses.space.matches(self.space)
         space = self.used if local else responses.space
         rows = locate(responses, space, self.person.scaler.mean if self.person.space is space else 0)
-        stimuli = responses.label("stimulus")
+        stimuli, scales = responses.label("stimulus"), self.model.inverse_temperature[[0, 0]]
         known = np.isin(stimuli, self.videos) & (self.decoder.align != "none")
         if len(set(stimuli[known])) < FEWEST_VIDEOS:
             if not local or (self.decoder.align != "none" and (stimuli != "").any()):
@@ -185,41 +286,39 @@ class Fitted:
                     f"Alignment needs responses to {FEWEST_VIDEOS} or more of the training videos "
                     f"({listing(self.videos, 3)}), but {responses.subjects[0]!r} has {len(set(stimuli[known]))}."
                 )
-            sharpness = self.model.sharpness[[0, 0]]
-            return replace(self, person=Person(space, self._scaler(rows), None, sharpness))
+            return replace(self, person=Person(space, self._scaler(rows), None, scales, calibrated=True))
 
         scaler = Scaler.identity(len(space)) if self.decoder.scaling == "none" else Scaler.fit(rows)
         seen, source = by_video(scaler(rows[known]), stimuli[known])
-        places = np.searchsorted(self.videos, seen)
-        sharpness, actions = self.model.sharpness[[0, 0]], self._trained()
-        named = np.isin(self.video_actions[places], actions)
-        truth = np.searchsorted(actions, self.video_actions[places][named])
+        places, actions = np.searchsorted(self.videos, seen), self.model.actions
+        video, shown = each_action(self.video_actions[places])
+        named = np.isin(shown, actions)
+        truth = np.searchsorted(actions, shown[named])
 
         def rate(images: Array) -> tuple[float, float]:
-            return fit_sharpness([(self.model.evidence(images[named], actions, self.readout, False), truth)])
+            inputs = self._inputs(images[video[named]])
+            return fit_temperature(
+                [(self.model.decision_function(inputs, actions.tolist(), self.readout), truth)]
+            )
 
-        judge = (
-            (lambda images: rate(images)[1] * len(truth))
-            if named.any() and not self.decoder.regresses
-            else None
+        def judge(images: Array) -> float:
+            return rate(images)[1] * len(truth)
+
+        judged = named.any() and not self.decoder.regresses
+        target = self.templates[places]
+        alignment, held_out = Alignment.fit(
+            source, target, space if local else None, judge if judged else None
         )
-        alignment, held_out = Alignment.fit(source, self.templates[places], space if local else None, judge)
-        if judge:
-            sharpness[:, 0] = rate(held_out)[0]
-        return replace(self, person=Person(space, scaler, alignment, sharpness))
+        if judged:
+            scales[:, 0] = rate(held_out)[0]
+        return replace(self, person=Person(space, scaler, alignment, scales, calibrated=True))
 
     def save(self, path: str | Path) -> None:
         """Write the decoder to one safetensors file, which `load_decoder` reads. It holds no code."""
-        from actdecode.decode.files import save_decoder
+        write_arrays(Path(path), encode(self, to_plain))
 
-        save_decoder(Path(path), self)
-
-    def _trained(self) -> list[str]:
-        return (
-            np.unique(self.video_actions).tolist()
-            if self.decoder.model.kind == "templates"
-            else list(self.actions)
-        )
+    def _inputs(self, rows: Array) -> Array:
+        return self.pca(rows) if self.pca else rows
 
     def _scaler(self, rows: Array) -> Scaler:
         if self.decoder.scaling == "none":

@@ -1,13 +1,20 @@
-"""What a model is given to learn from, and how it may split that for tuning."""
+"""The training set: what a model is given to learn from, and how it may split that for tuning."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
-from actdecode.data import Array, Features, Responses
-from actdecode.decode.scale import Scaler
+from actdecode.data import Array, Features, Responses, Space
+from actdecode.data.names import split_actions
+from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.targets import FeatureTarget
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 BLOCK = 1 << 19
 """The values that are scaled at a time."""
@@ -17,22 +24,31 @@ ENOUGH_VALIDATION = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingSet:
     """Training responses that are scaled as they are read, so that no scaled copy of them all is held.
 
     Attributes
     ----------
     responses
-        As they came.
+        As they came, with one action for each sample.
     scalers
         Each subject's own.
     features
         Those of the training stimuli, and no others.
+    target
+        The features that a regression is to predict. Without it, that is an indicator of each action.
+    mixing : (blends, scored samples)
+        The samples that mixup makes, as combinations of the scored ones.
+    rng
+        Draws all that is random in the fit.
     """
 
     responses: Responses
     scalers: Mapping[str, Scaler]
-    features: Features | None
+    features: Features | None = None
+    target: FeatureTarget | None = None
+    mixing: "sparse.csr_array | None" = None
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @cached_property
     def group(self) -> Scaler:
@@ -60,6 +76,16 @@ class Training:
         return np.flatnonzero(self.responses.label("role") != "calibration")
 
     @cached_property
+    def classes(self) -> Array:
+        """The (actions,) names of the scored samples' actions, in sorted order."""
+        return np.unique(self.action[self.scored])
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each scored sample's place in `classes`."""
+        return np.searchsorted(self.classes, self.action[self.scored])
+
+    @cached_property
     def blocks(self) -> Array:
         """(samples,) codes of what tuning holds out whole: subjects, or else one subject's runs or sets."""
         for name in ("subject", "run", "set"):
@@ -83,6 +109,24 @@ class Training:
             scaled[places] = rows
         return scaled
 
+    def with_rows(self, rows: Array) -> Self:
+        """Return the set of the scored samples alone, with (samples, inputs) rows in place of their scaled voxels."""
+        samples = self.responses.samples.iloc[self.scored].reset_index(drop=True)
+        subjects, inputs = samples["subject"].unique(), rows.shape[1]
+        responses = Responses(rows, samples, dict.fromkeys(subjects, Space.bare(inputs)))
+        return replace(self, responses=responses, scalers=dict.fromkeys(subjects, Scaler.identity(inputs)))
+
+    def sample_features(self) -> Features:
+        """Return the features of each scored sample."""
+        assert self.features is not None
+        return self.features.take(self.stimulus[self.scored])
+
+    def targets(self) -> Array:
+        """Return the (scored samples, outputs) that a regression is to predict."""
+        if self.target:
+            return self.target(self.sample_features())
+        return np.eye(len(self.classes), dtype=np.float32)[self.codes]
+
     def means(self, which: Array, codes: Array) -> Array:
         """Return the (codes, voxels) means of the scaled samples at some positions, by their code."""
         counts = np.bincount(codes).astype(np.float32)
@@ -98,17 +142,43 @@ class Training:
         means = np.array([self.scalers[subject].mean for subject in np.unique(self.subject[which])])
         return (means - means.mean(axis=0)) / self.group.spread
 
-    def inner_folds(self) -> Iterator[tuple[Array, Array]]:
-        """Yield the positions to fit on and to validate on. There are none if there is only one block."""
-        held = 0
-        for fold in range(min(INNER_FOLDS, self.blocks.max() + 1) if self.blocks.any() else 0):
-            out = self.blocks % INNER_FOLDS == fold
-            valid = out & np.isin(self.action, self.action[~out])
+    def inner_folds(self, which: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions to fit on and to validate on, among `which` or all. One block alone gives none."""
+        which = np.arange(len(self.action)) if which is None else which
+        blocks, action, held = self.blocks[which], self.action[which], 0
+        for fold in range(INNER_FOLDS):
+            out = blocks % INNER_FOLDS == fold
+            valid = out & np.isin(action, action[~out])
             if valid.any():
-                yield np.flatnonzero(~out), some(np.flatnonzero(valid), 2 * ENOUGH_VALIDATION)
+                yield which[~out], some(which[valid], 2 * ENOUGH_VALIDATION)
             held += valid.sum()
             if held >= ENOUGH_VALIDATION:
                 return
+
+
+def scored_count(samples: pd.DataFrame) -> int:
+    """Count the samples that are not there only for calibration."""
+    return int((samples["role"] != "calibration").sum())
+
+
+def each_action(cells: Array | pd.Series) -> tuple[Array, Array]:
+    """Return the position and the name of every action in some cells, which may each name several.
+
+    >>> [part.tolist() for part in each_action(np.array(["run", "sit;eat"]))]
+    [[0, 1, 1], ['run', 'sit', 'eat']]
+    """
+    named = {cell: split_actions(cell) for cell in set(cells.tolist())}
+    actions = [named[cell] for cell in cells.tolist()]
+    positions = np.repeat(np.arange(len(actions)), [len(names) for names in actions])
+    return positions, np.array([name for names in actions for name in names], str)
+
+
+def one_action_each(responses: Responses) -> Responses:
+    """Repeat each sample that has several actions, once for each."""
+    positions, actions = each_action(responses.samples["action"])
+    if len(positions) > len(responses):
+        responses = responses[positions]
+    return replace(responses, samples=responses.samples.assign(action=actions))
 
 
 def some(positions: Array, most: int) -> Array:

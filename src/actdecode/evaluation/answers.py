@@ -51,12 +51,6 @@ class Job:
             personal = fitted.calibrate(calibration.subject(test.subjects[0])) if len(calibration) else fitted
             yield own, batch, personal, replace(test, samples=test.samples.assign(stimulus="", action=""))
 
-    def name(self, fold: Fold, fitted: Fitted, rows: Array, batch: bool) -> Array:
-        """Return (samples, actions) log-probabilities; NaN if the decoder has no way to name the actions."""
-        if fitted.unknown(fold.actions):
-            return np.full((len(rows), len(fold.actions)), np.nan)
-        return fitted.log_probabilities(rows, fold.actions, fold.videos, batch)
-
     def truth(self, fold: Fold) -> Array:
         """Return each test sample's place among the fold's actions."""
         return np.searchsorted(fold.actions, self.responses.label("action")[fold.test])
@@ -76,21 +70,16 @@ def answer(job: Job, fold: Fold, fit: Fitted) -> Arrays:
     units, strata = (truth, truth * 0) if new_actions else (stimuli, job.responses.label("set")[fold.test])
     parts = []
     for own, batch, fitted, test in job.decode(fold, fit):
-        rows = fitted.prepare(test, batch)
-        logs = job.name(fold, fitted, rows, batch)
-        strict = job.name(fold, fitted, fitted.prepare(test), False) if batch else logs
-
         videos, first, video = np.unique(stimuli[own], return_index=True, return_inverse=True)
         candidates = job.features.take(videos) if job.features else Features(tuple(videos), {})
-        match = fitted.model.match(rows, candidates)
-        match = logs[:, truth[own][first]] if match is None else match
-        scores = score(logs, match, video)
+        found = fitted.decode(test, fold.actions, fold.videos, candidates, batch)
+        logs = found.log_probabilities
+        scores = score(logs, logs[:, truth[own][first]] if found.match is None else found.match, video)
         scores |= shuffle_test(logs, truth[own], units[own], strata[own], seeded(job.seed, fold.name))
-        scores |= {f"top{k}_strict": credit(strict, truth[own], k) for k in (1, 5)}
-        components = getattr(fitted.model, "components", None)
-        used = {"batch": batch, "voxels": len(fitted.person.space or ()), "components": len(components or ())}
+        scores |= {f"top{k}_strict": credit(found.strict, truth[own], k) for k in (1, 5)}
+        used = {"batch": found.transductive} | found.details
         parts.append(
-            scores | {"row": np.flatnonzero(own)} | {k: np.full(len(rows), v) for k, v in used.items()}
+            scores | {"row": np.flatnonzero(own)} | {k: np.full(len(logs), v) for k, v in used.items()}
         )
     order = np.argsort(np.concatenate([part.pop("row") for part in parts]))
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}

@@ -6,7 +6,7 @@ import numpy as np
 
 from actdecode.data import Features, InputError, Predictions, Readout, Responses
 from actdecode.data.predictions import CEILING, credit
-from actdecode.decode.evidence import Evidence
+from actdecode.decode.scores import Scores
 from actdecode.evaluation.answers import score, shuffle_test
 from actdecode.evaluation.loop import Experiment
 from actdecode.store.digest import seeded
@@ -23,7 +23,7 @@ def ceiling(experiment: Experiment) -> Predictions:
         logits = readout.select({action: action for action in fold.actions})(
             job.features.take(stimuli).layer(layer)
         )
-        logs = Evidence.direct(logits).log_probabilities(1)
+        logs = Scores.direct(logits).log_probabilities(1)
         videos, video = np.unique(stimuli, return_inverse=True)
         scores = score(logs, np.eye(len(videos))[video], video)
         scores |= shuffle_test(logs, truth, video, video * 0, seeded("ceiling"))

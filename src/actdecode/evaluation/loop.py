@@ -9,10 +9,9 @@ from typing import Self
 import numpy as np
 
 from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
-from actdecode.decode import MLP, Decoder
-from actdecode.decode.align import FEWEST_VIDEOS
+from actdecode.decode import Decoder
+from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS
 from actdecode.evaluation.answers import Job, Siblings, answer_siblings
-from actdecode.evaluation.budget import memory_needed
 from actdecode.evaluation.protocols import Fold, Folds, Protocol, for_protocol, make_folds
 from actdecode.evaluation.together import answer_together
 from actdecode.store.digest import digest
@@ -50,6 +49,7 @@ class Experiment:
         """Make the folds, and refuse what the data or the decoder cannot support."""
         settings, runner = folds or Folds(), runner or Runner()
         responses.require_labels()
+        decoder = Decoder.of(decoder)
         responses, features = for_protocol(responses, protocol), decoder.usable(features)
         split = make_folds(responses, protocol, settings)
         check(decoder, responses, protocol, split, features is not None)
@@ -57,7 +57,10 @@ class Experiment:
             features = features.take(np.unique(responses.label("stimulus")))
             if features.readout and decoder.regresses and protocol != "new-action":
                 features.readout.select({action: action for fold in split for action in fold.actions})
-        memory = memory_needed(decoder, responses, split)
+        fold, voxels = max(split, key=lambda fold: len(fold.train)), max(map(len, responses.spaces.values()))
+        memory = decoder.memory(
+            responses.samples.iloc[fold.train], voxels, len(fold.test), len(fold.calibration)
+        )
         unread = 0 if responses.values.size else 4 * len(responses) * max(map(len, responses.spaces.values()))
         runner.require(
             memory,
@@ -104,7 +107,7 @@ class Experiment:
 
     def predictions(self, title: str = "Decoding") -> Predictions:
         """Fit and test every fold."""
-        job, mlp = self.job, isinstance(self.job.decoder.model, MLP)
+        job, mlp = self.job, self.job.decoder.trains_together
         together = mlp and answer_together(title, job, self._keys("answer"), self.runner, self.memory)
         packed = together or self.over_folds(title, partial(answer_siblings, job), "answer", mlp)
         return self.gather([answer for answers in packed for answer in answers])
@@ -175,8 +178,7 @@ def check(
         _ = responses.space
     subject, stimulus = responses.label("subject"), responses.label("stimulus")
     for fold in folds:
-        if decoder.select:
-            decoder.select.check(responses.samples.iloc[fold.train])
+        decoder.check(responses.samples.iloc[fold.train], has_features)
         if protocol == "calibrated":
             shared = fold.calibration[np.isin(stimulus[fold.calibration], stimulus[fold.train])]
             counts = {

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from actdecode.data import Array, Responses
-from actdecode.decode.scale import Scaler
+from actdecode.decode.preprocessing.scaling import Scaler
 from actdecode.decode.searchlight import searchlight
-from actdecode.decode.training import Training
+from actdecode.decode.training import TrainingSet
 from actdecode.evaluation.protocols import Folds, Protocol, for_protocol, make_folds
 
 
@@ -54,8 +54,8 @@ def typicality(responses: Responses) -> dict[str, float]:
     return correlations
 
 
-def _training(responses: Responses) -> Training:
-    return Training(responses, Scaler.each(responses), None)
+def _training(responses: Responses) -> TrainingSet:
+    return TrainingSet(responses, Scaler.each(responses), None)
 
 
 def _scaled(responses: Responses) -> Responses:

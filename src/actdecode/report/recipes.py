@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from actdecode.data import Predictions
+from actdecode.decode.models import describe_model
 from actdecode.report.choosing import main_experiments
 from actdecode.report.wording import count, in_words
 from actdecode.study.results import Results
@@ -90,36 +91,8 @@ def _components(settings: Table, found: Predictions) -> str:
 
 
 def _model(settings: Table) -> str:
-    model = settings["model"]
     target = "the video features" if settings["target"] == "features" else "an indicator of each action"
-    if model["kind"] == "templates":
-        return (
-            "The training responses were averaged into a template for each video (or, for videos seen only "
-            "once, each action), filtered to keep what replicated between samples, and shrunk toward one "
-            "another. A test response was compared with the templates in the metric of the regularised noise "
-            "covariance. The filter, the shrinkage and the sharpness of the probabilities were chosen on "
-            "held-out parts of the training data, where those could be split."
-        )
-    if model["kind"] == "ridge":
-        tuned = "tuned on held-out parts of the training data"
-        return f"Ridge regression (penalty {model.get('alpha', tuned)}) predicted {target}."
-    if model["kind"] == "knn":
-        nearest = count(model["neighbours"], "nearest training response")
-        return f"The mean over the {nearest}, by Euclidean distance, predicted {target}."
-    first, second = model["hidden"]
-    layers, loss = f"hidden layers of {first:,} and {second:,} units", ""
-    if model["multitask"]:
-        layers = f"{first:,} units in the first hidden layer"
-        loss = (
-            f" Its second hidden layer also predicted an earlier layer of the video network, with weight "
-            f"{model['auxiliary_weight']:g}."
-        )
-    return (
-        f"A three-layer perceptron ({layers}, batch normalisation, ReLU, dropout {model['dropout']:g}) "
-        f"predicted {target}. It was trained by stochastic gradient descent on the squared error, summed over "
-        f"units with weight {model['target_weight']:g} (rate {model['rate']:g}, batches of {model['batch']}, "
-        f"{count(model['epochs'], 'epoch')}).{loss}"
-    )
+    return describe_model(settings["model"], target)
 
 
 def _mixup(mixup: Table | None) -> str:

@@ -5,6 +5,9 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
+CONSENT = "ACTDECODE_RUN_CODE"
+"""The environment variable that lets a settings file run code."""
+
 
 class Settings(BaseModel):
     """Frozen settings that refuse unknown keys. Each field's docstring is its entry in the manual."""

@@ -1,5 +1,6 @@
 """Settings as people type them, in TOML or on the command line, and messages about their slips."""
 
+import dataclasses
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -90,22 +91,19 @@ def _plain_keys(table: Table, named: bool = False) -> Table:
         name = key if named else key.strip().lower().replace("-", "_")
         if name in plain:
             raise InputError(f"The setting {name!r} is given twice, in two spellings. Remove one.")
-        plain[name] = (
-            _plain_keys(value, not named and name in NAMED_BY_USER) if isinstance(value, dict) else value
-        )
+        verbatim = "class" in table or (
+            not named and name in NAMED_BY_USER
+        )  # as in an estimator's parameters
+        plain[name] = _plain_keys(value, verbatim) if isinstance(value, dict) else value
     return plain
 
 
 def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
     place: list[str] = []
-    models, value = [model], raw
+    models: list[type] = [model]
+    value = raw
     for part in map(str, problem["loc"][:-1]):
-        inner = [
-            m
-            for outer in models
-            if part in outer.model_fields
-            for m in _models(outer.model_fields[part].annotation)
-        ]
+        inner = [m for outer in models for m in _models(_fields(outer).get(part))]
         tagged = [m for m in models if part == m.__name__.lower()]
         if isinstance(value.get(part), dict):
             place.append(part)
@@ -119,17 +117,17 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
         place.append(last)
     name, given = ".".join(place), problem["input"]
     match problem["type"]:
-        case "extra_forbidden":
+        case "extra_forbidden" | "unexpected_keyword_argument":
             homes = [
                 f"{table}.{last}"
                 for table, field in model.model_fields.items()
                 if table not in (*place, *NAMED_BY_USER)
-                and any(last in m.model_fields for m in _models(field.annotation))
+                and any(last in _fields(m) for m in _models(field.annotation))
             ]
             hint = (
                 suggest(homes[0], homes)
                 if homes
-                else suggest(last, [key for m in models for key in m.model_fields])
+                else suggest(last, [key for m in models for key in _fields(m)])
             )
             return f"there is no setting {name!r}. {hint}"
         case "model_type" | "model_attributes_type" | "dict_type":
@@ -148,8 +146,17 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
     return f"{name + ': ' if name else ''}{message[0].lower()}{message[1:]}{shown}{'' if message[-1] == '?' else '.'}"
 
 
-def _models(annotation: object) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _fields(model: type) -> dict[str, object]:
+    """Return the type of each setting of a pydantic model or a dataclass."""
+    if issubclass(model, BaseModel):
+        return {name: field.annotation for name, field in model.model_fields.items()}
+    return {field.name: field.type for field in dataclasses.fields(model)}
+
+
+def _models(annotation: object) -> Iterator[type]:
+    if isinstance(annotation, type) and (
+        issubclass(annotation, BaseModel) or dataclasses.is_dataclass(annotation)
+    ):
         yield annotation
     for argument in get_args(annotation):
         yield from _models(argument)

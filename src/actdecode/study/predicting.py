@@ -57,7 +57,7 @@ def rank_actions(
     fitted: Fitted, responses: Responses, actions: Sequence[str], videos: Videos, batch: bool, top: int
 ) -> pd.DataFrame:
     """Return the `top` actions for each response, one to a row, from the likeliest down."""
-    spelt = {plain_name(name): name for name in fitted.video_actions.tolist()}
+    spelt = {plain_name(name): name for name in fitted.model.actions.tolist()}
     actions = [spelt.get(plain_name(name), name) for name in actions]
     named = describe(fitted, actions) if fitted.backbone and fitted.unknown(actions) else actions or None
     tables = []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actdecode.data import InputError
+from actdecode.store.settings import CONSENT
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder
 from actdecode.video.frames import View
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from actdecode.video.backbone import Backbone
 
 NAME = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
-CONSENT = "ACTDECODE_RUN_CODE"
 VIEW = View(16, 224)
 
 

@@ -10,7 +10,7 @@ from matplotlib.path import Path
 from nibabel.orientations import apply_orientation, io_orientation
 
 from actdecode.data import Array, InputError, Space, suggest
-from actdecode.decode.select import USUAL_CUTOFF
+from actdecode.decode.preprocessing.reliability import USUAL_CUTOFF
 from actdecode.fmri.images import template
 from actdecode.report.choosing import leading, names_actions
 from actdecode.report.figures.style import GREY, PAGE, as_percent, fitted, new_figure, styled

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from actdecode.data import Array, Readout
+from actdecode.decode.targets import unit_rows
 
 STEPS = 15
 
@@ -12,16 +13,16 @@ STEPS = 15
 def krige(
     gram: Array, kernels: Sequence[Array], crosses: Sequence[Array], start: Sequence[float] = ()
 ) -> Array:
-    """Return the (units, targets) mixtures of known templates that best predict some unknown ones.
+    """Return the (templates, targets) mixtures of known templates that best predict some unknown ones.
 
     Parameters
     ----------
-    gram : (units, units)
+    gram : (templates, templates)
         The known templates' inner products.
-    kernels : each (units, units)
+    kernels : each (templates, templates)
         Ways in which templates may be alike. They are weighted by maximum likelihood, beside a part that is
         each template's own.
-    crosses : each (units, targets)
+    crosses : each (templates, targets)
         The same kernels, between the known templates and the unknown.
     start
         The kernels' first weights, where the templates' own part has 1. Kernels that the templates cannot
@@ -55,8 +56,3 @@ def meanings(actions: Sequence[str] | Array, readout: Readout, known: Sequence[s
     rows, centre = readout.rows(actions), readout.rows(np.unique(known))
     origin = readout.weight[centre[centre >= 0]].mean(axis=0) if (centre >= 0).any() else 0
     return unit_rows(readout.weight[rows] - origin) * (rows >= 0)[:, None]
-
-
-def unit_rows(rows: Array) -> Array:
-    """Give each row the length 1, unless it is all zeros."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

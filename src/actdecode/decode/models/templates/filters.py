@@ -1,6 +1,6 @@
 """Linear filters that keep what replicates between training samples and turn down the rest.
 
-Each takes the (units, voxels) mean responses, (samples, voxels) residuals around them scaled so that their
+Each takes the (templates, voxels) mean responses, (samples, voxels) residuals around them scaled so that their
 sum of squares is the noise covariance, and the share of that noise which averaging left in the means.
 `fit` returns the filter, and what it makes of those means and residuals.
 """
@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from actdecode.data import Array, Space
-from actdecode.decode.patches import cover
+from actdecode.decode.preprocessing.patches import cover
 
 PATCH_SIZE = 160
 PATCH_CORE = 0.8

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Responses, Space
-from actdecode.decode.patches import cover
-from actdecode.decode.scale import Scaler
+from actdecode.data.codec import storable
+from actdecode.decode.preprocessing.patches import cover
+from actdecode.decode.preprocessing.scaling import Scaler
 
 FEWEST_VIDEOS = 4
 PATCH_SIZE = 800
@@ -23,6 +24,7 @@ INTERCEPT = 100.0
 SHARED_DIMENSIONS = 100
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Alignment:
     """Kernel ridge regressions from patches of a person's voxels to the group's.
@@ -116,20 +118,24 @@ def by_video(rows: Array, stimuli: Array) -> tuple[Array, Array]:
     return videos, pd.DataFrame(rows, copy=False).groupby(codes).mean().to_numpy(np.float32)
 
 
+def require_videos(samples: pd.DataFrame) -> None:
+    """Refuse to align subjects who saw too few videos."""
+    for subject, seen in samples.groupby("subject")["stimulus"].nunique().items():
+        if seen < FEWEST_VIDEOS:
+            raise InputError(f"Alignment needs {FEWEST_VIDEOS} or more videos, but {subject!r} saw {seen}.")
+
+
 def share_space(responses: Responses) -> Responses:
     """Move subjects who each have their own voxels into one space: the main axes of how videos differ.
 
     A response is mapped by an alignment that never saw its video, as a new person's responses will be.
     """
+    require_videos(responses.samples)
     videos = np.unique(responses.label("stimulus"))
     likeness, pairs, people = np.zeros((len(videos),) * 2), np.zeros((len(videos),) * 2), []
     for subject in responses.subjects:
         own = responses.subject(subject)
         seen, means = by_video(Scaler.fit(own.values)(own.values), own.label("stimulus"))
-        if len(seen) < FEWEST_VIDEOS:
-            raise InputError(
-                f"Alignment needs {FEWEST_VIDEOS} or more videos, but {subject!r} saw {len(seen)}."
-            )
         places, kernel = np.searchsorted(videos, seen), means @ means.T
         likeness[np.ix_(places, places)] += kernel * len(kernel) / (np.trace(kernel) or 1)
         pairs[np.ix_(places, places)] += 1

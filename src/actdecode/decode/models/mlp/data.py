@@ -1,7 +1,8 @@
 """What one MLP learns from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class NetworkData:
     """Rows of inputs, what the network should make of them, and the samples that are mixed from them.
 
     Attributes
@@ -30,6 +31,20 @@ class Lesson:
     wanted: tuple[Array, ...]
     mixing: "sparse.csr_array"
     rng: np.random.Generator
+
+    @classmethod
+    def of(
+        cls,
+        inputs: Array,
+        wanted: Sequence[Array],
+        mixing: "sparse.csr_array | None",
+        rng: np.random.Generator,
+    ) -> Self:
+        """Gather the arrays. With no `mixing`, the samples are the rows themselves."""
+        from scipy import sparse
+
+        mixing = sparse.eye_array(len(inputs)) if mixing is None else mixing
+        return cls(inputs, tuple(wanted), sparse.csr_array(mixing), rng)
 
     @property
     def shape(self) -> tuple[tuple[int, ...], ...]:

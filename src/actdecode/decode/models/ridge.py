@@ -2,49 +2,86 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import PositiveFloat
 
-from actdecode.data import Array, Arrays
-from actdecode.decode.gram import centre
-from actdecode.store.settings import Settings
+from actdecode.data import Array
+from actdecode.decode.models.base import Model, Table
+from actdecode.decode.models.regression import REGRESSORS, Layers, Regression
+from actdecode.decode.preprocessing.gram import centre
+from actdecode.decode.scores import Scores, fit_temperature
+from actdecode.decode.training import TrainingSet, scored_count
 
 PENALTIES = np.logspace(-2, 2, 7)
 """As multiples of the samples' mean squared length."""
 
 
-class Ridge(Settings):
+@dataclass
+class Ridge(Model):
     """Linear regression with an intercept and a penalty on the squared weights."""
 
-    kind: Literal["ridge"] = "ridge"
-    """Selects this model."""
+    kind = "ridge"
+    supports = REGRESSORS | {"refits"}
+
     alpha: PositiveFloat | None = None
     """The penalty. By default it is tuned by leaving out each training subject (or run) in turn."""
 
-    def fit(self, inputs: Array, targets: Array, blocks: Array) -> tuple[Arrays, Array]:
-        """Return the weights for `predict`, and each (samples, outputs) prediction made without its block.
+    def train(self, training: TrainingSet) -> Regression:
+        """Fit the regression, and its inverse temperature on the predictions for held-out blocks."""
+        which = training.scored
+        layers, held_out = fit_ridge(
+            training.rows(which), training.targets(), training.blocks[which], self.alpha
+        )
+        if training.target:
+            return Regression.of(layers, training.classes, training.target)
+        scale, _ = fit_temperature([(Scores.direct(held_out), training.codes)])
+        return Regression.of(layers, training.classes, None, scale)
 
-        It centres `inputs` in place.
-        """
-        mean, gram = centre(inputs, blocks)
-        dual, intercept, held_out = RidgePath.of(gram, blocks, self.alpha).solve(targets)
-        weight = inputs.T @ dual
-        return {"weight": weight, "bias": intercept - mean @ weight}, held_out
-
-    def refits(
-        self, inputs: Array, blocks: Array, tests: Array, labellings: Iterable[Array]
-    ) -> Iterator[Array]:
-        """Yield the (tests, codes) that `fit` and `predict` give for the one-hot targets of each (samples,) codes."""
+    def refits(self, training: TrainingSet, tests: Array, labellings: Iterable[Array]) -> Iterator[Array]:
+        """Yield the (tests, codes) scores for each labelling. The work that needs no labels is done once."""
+        inputs, blocks = training.rows(training.scored), training.blocks[training.scored]
         mean, gram = centre(inputs, blocks)
         kernel = np.c_[(tests - mean) @ inputs.T, np.ones(len(tests), np.float32)]
         return RidgePath.of(gram, blocks, self.alpha).classify(kernel, labellings)
 
+    def memory(self, samples: pd.DataFrame, inputs: int, tests: int, mixup: bool) -> float:
+        """The scaled samples, and a few matrices over pairs of them for each penalty."""
+        count = scored_count(samples)
+        return 4 * count * inputs + (52 if self.alpha else 110) * count**2
+
     @staticmethod
-    def predict(weights: Arrays, inputs: Array) -> Array:
-        """Return (samples, outputs) for (samples, inputs)."""
-        return inputs @ weights["weight"] + weights["bias"]
+    def describe(settings: Table, target: str) -> str:
+        """Return the model's sentence for a methods section."""
+        penalty = settings.get("alpha", "tuned on held-out parts of the training data")
+        return f"Ridge regression (penalty {penalty}) predicted {target}."
+
+
+def fit_ridge(
+    inputs: Array, targets: Array, blocks: Array, alpha: float | None = None
+) -> tuple[Layers, Array]:
+    """Fit a ridge regression.
+
+    Parameters
+    ----------
+    inputs : (samples, inputs) float32
+        Work space: they are centred in place, so that no second copy of them is held.
+    targets : (samples, outputs)
+    blocks : (samples,) int
+        Codes of what is held out whole. With one block, samples are held out one at a time.
+    alpha
+        The penalty. By default, the one of `PENALTIES` with the least held-out squared error.
+
+    Returns
+    -------
+    The regression, and the (samples, outputs) predictions made without each sample's block.
+    """
+    mean, gram = centre(inputs, blocks)
+    dual, intercept, held_out = RidgePath.of(gram, blocks, alpha).solve(targets)
+    weight = inputs.T @ dual
+    return Layers((weight,), (intercept - mean @ weight,)), held_out
 
 
 @dataclass(frozen=True, eq=False)

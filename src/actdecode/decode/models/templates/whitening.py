@@ -7,30 +7,30 @@ from typing import Self
 import numpy as np
 
 from actdecode.data import Array, Space
-from actdecode.decode.bank import Bank
-from actdecode.decode.filters import PatchFilter, VoxelFilter
-from actdecode.decode.training import Training, some
+from actdecode.decode.models.templates.discriminant import Discriminant
+from actdecode.decode.models.templates.filters import PatchFilter, VoxelFilter
+from actdecode.decode.training import TrainingSet, some
 
 MOST_RESIDUALS, MOST_VALUES = 2500, 150_000_000
 """The noise is measured on at most so many samples and values, so that the cost grows only with the data."""
 FLOOR_SAMPLES = 200
 BASELINE_WEIGHT = 0.3
-"""Subjects' baselines count as noise too, since strict scaling leaves a new person's in their responses."""
+"""Subjects' baselines count as noise too, since inductive scaling leaves a new person's in their responses."""
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """The mean response to each unit of a `Bank`, and a sample of what is left over.
+class Moments:
+    """The templates of a `Discriminant`, and a sample of the residuals around them.
 
     Attributes
     ----------
-    means : (units, outputs)
+    means : (templates, outputs)
     residuals : (samples, outputs)
         Scaled so that their sum of squares is the noise covariance.
-    video, action, count : (units,)
-        As in a `Bank`, with the number of samples behind each.
+    video, action, count : (templates,)
+        As in a `Discriminant`, with the number of samples behind each.
     members
-        The unit of each stimulus.
+        The template of each stimulus and action.
     """
 
     means: Array
@@ -38,38 +38,43 @@ class Estimate:
     video: Array
     action: Array
     count: Array
-    members: dict[str, int]
+    members: dict[tuple[str, str], int]
 
     @classmethod
-    def of(cls, training: Training, which: Array) -> Self:
+    def of(cls, training: TrainingSet, which: Array) -> Self:
         """Measure the training samples at some positions.
 
         A video that was seen once says nothing about noise, so such videos are pooled by action.
         """
         stimulus, action = training.stimulus[which], training.action[which]
-        _, video, repeats = np.unique(stimulus, return_inverse=True, return_counts=True)
-        pooled = len(repeats) + np.unique(action, return_inverse=True)[1]
-        _, first, unit, count = np.unique(np.where(repeats[video] > 1, video, pooled), True, True, True)
-        alone = np.bincount(unit, video != video[first][unit]) == 0
+        video, kind = (np.unique(label, return_inverse=True)[1] for label in (stimulus, action))
+        _, pair, repeats = np.unique(video * len(which) + kind, return_inverse=True, return_counts=True)
+        owner = np.where(repeats[pair] > 1, pair, len(repeats) + kind)
+        _, first, template, count = np.unique(
+            owner, return_index=True, return_inverse=True, return_counts=True
+        )
+        alone = np.bincount(template, video != video[first][template]) == 0
         videos = np.where(alone, stimulus[first], "")
 
-        means = training.means(which, unit)
-        spare = some(np.flatnonzero(count[unit] > 1), min(MOST_RESIDUALS, MOST_VALUES // means.shape[1]))
+        means = training.means(which, template)
+        spare = some(np.flatnonzero(count[template] > 1), min(MOST_RESIDUALS, MOST_VALUES // means.shape[1]))
         baselines = training.baselines(which)
         residuals = np.empty((len(spare) + len(baselines), means.shape[1]), np.float32)
         residuals[len(spare) :] = baselines * np.float32(BASELINE_WEIGHT / len(baselines) ** 0.5)
-        share = np.float32((1 - 1 / count[unit[spare]]).sum() or 1) ** -0.5
+        share = np.float32((1 - 1 / count[template[spare]]).sum() or 1) ** -0.5
         for places, rows in training.blocks_of(which[spare]):
-            rows -= means[unit[spare[places]]]
+            rows -= means[template[spare[places]]]
             rows *= share
             residuals[places] = rows
-        members = dict(zip(stimulus.tolist(), unit.tolist(), strict=True))
+        members = dict(
+            zip(zip(stimulus.tolist(), action.tolist(), strict=True), template.tolist(), strict=True)
+        )
         return cls(means, residuals, videos, action[first], count, members)
 
     def filtered(
         self, kind: type[PatchFilter | VoxelFilter], space: Space
     ) -> tuple[Self, PatchFilter | VoxelFilter]:
-        """Fit a filter, and return it with what it makes of the estimate."""
+        """Fit a filter, and return it with what it makes of the moments."""
         fitted, means, residuals = kind.fit(self.means, self.residuals, float(np.mean(1 / self.count)), space)
         return replace(self, means=means, residuals=residuals), fitted
 
@@ -108,33 +113,30 @@ class Whitened:
 
     Attributes
     ----------
-    noise : (units, samples)
+    noise : (templates, samples)
         How much of each residual is taken from each mean.
     scale, gram
-        What they are divided by, to give their (units, units) inner products a mean of 1 on the diagonal.
+        What they are divided by, to give their (templates, templates) inner products a mean of 1 on the diagonal.
     """
 
-    estimate: Estimate
+    moments: Moments
     noise: Array
     scale: float
     gram: Array
 
     def weights(self) -> Array:
-        """Return them as (units, outputs)."""
-        return (self.estimate.means - self.noise @ self.estimate.residuals) / self.scale
+        """Return them as (templates, outputs)."""
+        return (self.moments.means - self.noise @ self.moments.residuals) / self.scale
 
     def products(self, rows: Array) -> Array:
         """Return ``rows @ weights().T``, multiplied in whichever order is cheaper."""
-        taken = np.linalg.multi_dot([rows, self.estimate.residuals.T, self.noise.T])
-        return (rows @ self.estimate.means.T - taken) / self.scale
+        taken = np.linalg.multi_dot([rows, self.moments.residuals.T, self.noise.T])
+        return (rows @ self.moments.means.T - taken) / self.scale
 
-    def bank(self, doubt: float) -> Bank:
-        """Return a bank, as yet without weights, in which the share `doubt` of a template's power is noise."""
-        estimate, noise = self.estimate, 1 / self.estimate.count
-        return Bank(
-            np.zeros((len(noise), 0)),
-            self.gram,
-            doubt * noise / noise.mean(),
-            estimate.video,
-            estimate.action,
+    def discriminant(self, shrinkage: float) -> Discriminant:
+        """Return a model, as yet without weights, in which the share `shrinkage` of a template's power is noise."""
+        moments, noise = self.moments, 1 / self.moments.count
+        weights = np.zeros((len(noise), 0))
+        return Discriminant(
+            weights, self.gram, shrinkage * noise / noise.mean(), moments.video, moments.action
         )

@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from actdecode.data import Array, Responses
+from actdecode.data.codec import storable
 
 TYPICAL_WEIGHT = 3
 """How far each voxel's variance is drawn toward the typical voxel's."""
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Scaler:
     """A (voxels,) mean to take away and a (voxels,) spread to divide by."""

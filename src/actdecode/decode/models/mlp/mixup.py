@@ -20,6 +20,14 @@ class Mixup(Settings):
     weight: float | None = Field(None, ge=0, le=1)
     """A fixed share, to use instead of drawing one."""
 
+    def check(self, subjects: Array, actions: Array) -> None:
+        """Refuse training samples with these (samples,) labels, if no two can be blended."""
+        if len(set(zip(subjects, actions, strict=True))) == len(set(actions)):
+            raise InputError(
+                "Mixup blends two training subjects' responses to one action, but no action has responses "
+                "from two. Remove mixup from this decoder, or use a protocol that trains on several subjects."
+            )
+
     def mixing(self, subjects: Array, actions: Array, rng: np.random.Generator) -> "sparse.csr_array":
         """Return the (2n, n) matrix that turns n labelled rows into themselves, followed by their blends.
 
@@ -36,11 +44,6 @@ class Mixup(Settings):
                 own = subjects[same] == subject
                 if not own.all():
                     partners[same[own]] = rng.choice(same[~own], own.sum())
-        if (partners == rows).all():
-            raise InputError(
-                "Mixup blends two training subjects' responses to one action, but no action has responses "
-                "from two. Remove mixup from this decoder, or use a protocol that trains on several subjects."
-            )
         n = len(rows)
         share = rng.beta(self.alpha, self.alpha, n) if self.weight is None else np.full(n, self.weight)
         places = np.r_[rows, n + rows, n + rows], np.r_[rows, rows, partners]

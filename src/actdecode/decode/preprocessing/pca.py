@@ -5,13 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from actdecode.data import Array, InputError
-from actdecode.decode.gram import centre
+from actdecode.data import Array
+from actdecode.data.codec import storable
+from actdecode.decode.preprocessing.gram import centre
 
 NEGLIGIBLE = 1e-6
 """A component with less than this share of the first one's variance is float32's rounding."""
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Components:
     """Unwhitened principal components, held as mixtures of the centred training rows.
@@ -33,8 +35,8 @@ class Components:
         mean, gram = centre(rows, groups)
         power, axes = np.linalg.eigh(gram)
         keep = np.flatnonzero(power > NEGLIGIBLE * power[-1])[::-1][:most]
-        if not len(keep):
-            raise InputError("The training responses are all the same, so they have no principal components.")
+        if not len(keep):  # the rows are all the same: one component, of zeros
+            return cls(mean, rows, np.zeros((len(rows), 1), np.float32)), np.zeros((len(rows), 1), np.float32)
         axes, lengths = axes[:, keep], np.sqrt(power[keep])
         axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(keep))])  # the same on every machine
         return cls(mean, rows, (axes / lengths).astype(np.float32)), (axes * lengths).astype(np.float32)
@@ -45,3 +47,7 @@ class Components:
     def __call__(self, rows: Array) -> Array:
         """Return (rows, components) scores for (rows, voxels)."""
         return (rows - self.mean) @ self.rows.T @ self.mixtures
+
+    def transposed(self, weights: Array) -> Array:
+        """Return the (rows, voxels) weights that act as some (rows, components) weights do after the PCA."""
+        return weights @ self.mixtures.T @ self.rows

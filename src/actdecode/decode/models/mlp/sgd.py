@@ -17,7 +17,8 @@ from scipy import sparse
 from torch import Tensor
 
 from actdecode.data import Array, Arrays
-from actdecode.decode.lesson import Lesson
+from actdecode.decode.models.mlp.data import NetworkData
+from actdecode.decode.models.regression import Layers
 
 MOMENTUM, EPSILON = 0.1, 1e-5
 """PyTorch's BatchNorm defaults."""
@@ -46,7 +47,7 @@ class Trainer:
     initial
         Each network's ``weight0`` (d, h0), ``weight1`` (h0, h1), ``bias1``, ``weight2`` (h1, k) and ``bias2``.
         Their type sets the precision. The first layer has no bias, since BatchNorm would cancel it.
-    lessons
+    sets
         One for each network, all of one `shape`.
     losses
         The weights of the squared errors on the targets and the auxiliary, each summed over its units.
@@ -56,7 +57,7 @@ class Trainer:
     def __init__(
         self,
         initial: Sequence[Arrays],
-        lessons: Sequence[Lesson],
+        sets: Sequence[NetworkData],
         *,
         rate: float,
         batch: int,
@@ -71,9 +72,9 @@ class Trainer:
         self.weight1, self.bias1 = start["weight1"], start["bias1"]
         self.weight2, self.bias2 = start["weight2"], start["bias2"]
         self.rate, self.batch, self.losses = rate, batch, losses
-        self.first = FirstLayer(start["weight0"], lessons)
+        self.first = FirstLayer(start["weight0"], sets)
         self.units = [Units(width, dropout, self.weight1) for width in self.weight1.shape[1:]]
-        wanted = ([lesson.mixing @ array for array in lesson.wanted] for lesson in lessons)
+        wanted = ([data.mixing @ array for array in data.wanted] for data in sets)
         self.wanted = [self.weight1.new_tensor(np.stack(arrays)) for arrays in zip(*wanted, strict=True)]
 
     @computing()
@@ -129,17 +130,18 @@ class Trainer:
         return below.backward(passed, self.rate)
 
     @computing()
-    def weights(self) -> list[Arrays]:
-        """Return each network's ``weight0`` to ``bias2``, with BatchNorm's running statistics folded in."""
+    def weights(self) -> list[Layers]:
+        """Return each network, with BatchNorm's running statistics folded into its layers."""
         layers = [
             self.units[0].fold(self.first.weight(), 0),
             self.units[1].fold(self.weight1, self.bias1),
             (self.weight2, self.bias2),
         ]
-        stacks = {f"weight{number}": weight for number, (weight, _) in enumerate(layers)}
-        stacks |= {f"bias{number}": bias[:, 0] for number, (_, bias) in enumerate(layers)}
         return [
-            {name: stack[network].cpu().numpy().copy() for name, stack in stacks.items()}
+            Layers(
+                tuple(weight[network].cpu().numpy().copy() for weight, _ in layers),
+                tuple(bias[network, 0].cpu().numpy().copy() for _, bias in layers),
+            )
             for network in range(len(self.weight1))
         ]
 
@@ -153,11 +155,11 @@ class FirstLayer:
     of two.
     """
 
-    def __init__(self, initial: Tensor, lessons: Sequence[Lesson]) -> None:
+    def __init__(self, initial: Tensor, sets: Sequence[NetworkData]) -> None:
         self.initial = initial
-        self.inputs = inputs = initial.new_tensor(np.stack([lesson.inputs for lesson in lessons]))
-        sources, shares = _terms(sparse.block_diag([lesson.mixing for lesson in lessons], "csr"))
-        self.sources = torch.as_tensor(sources, device=initial.device).unflatten(0, (len(lessons), -1))
+        self.inputs = inputs = initial.new_tensor(np.stack([data.inputs for data in sets]))
+        sources, shares = _terms(sparse.block_diag([data.mixing for data in sets], "csr"))
+        self.sources = torch.as_tensor(sources, device=initial.device).unflatten(0, (len(sets), -1))
         self.shares = initial.new_tensor(shares).view(self.sources.shape)
         self.dual = inputs.shape[1] < 2 * inputs.shape[2]
         self.output = _mix(inputs @ initial, self.sources, self.shares)

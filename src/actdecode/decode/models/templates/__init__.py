@@ -1,0 +1,1 @@
+"""The default model: shrinkage LDA on templates."""

@@ -1,0 +1,127 @@
+"""The default model once it is fitted: a linear discriminant with one Gaussian for each template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from actdecode.data import Array, Features, Readout
+from actdecode.data.codec import storable
+from actdecode.decode.models.templates.prior import directions, krige, meanings
+from actdecode.decode.scores import Scores
+
+EXPECTED_GAIN = 0.75
+"""How much of a template a new person's response is expected to show."""
+UNSAID = 0.15
+"""What an action's videos share beyond the meaning of its name, relative to what is each video's own. The data
+overrule this wherever an action has two training videos."""
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Discriminant:
+    """One template for each video that was seen more than once, and one for all of an action's other videos.
+
+    Every expected response, zero-shot ones too, is a mixture of the templates. So a row's inner products with
+    the templates are all that the decision function needs.
+
+    Attributes
+    ----------
+    weights : (templates, voxels)
+        A row's inner products with the templates, in the Mahalanobis metric, are ``row @ weights.T``.
+    gram : (templates, templates)
+        The templates' own inner products, with a mean of 1 on the diagonal.
+    noise : (templates,)
+        How much of each diagonal entry is taken to be noise.
+    video, action : (templates,) str
+        The video is empty for a template that pools several.
+    layers : name -> (templates, features)
+        The videos' features, if there are any.
+    """
+
+    weights: Array
+    gram: Array
+    noise: Array
+    video: Array
+    action: Array
+    layers: dict[str, Array] = field(default_factory=dict)
+    inverse_temperature: Array = field(default_factory=lambda: np.ones((2, 2)))
+    _zero_shot: dict[object, Array] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def actions(self) -> Array:
+        """The (actions,) names, in sorted order."""
+        return np.unique(self.action)
+
+    @cached_property
+    def denoised(self) -> Array:
+        """(templates, templates): each one's posterior mean, as a mixture of all, with `gram` as the prior."""
+        return np.linalg.solve(self.gram + np.diag(self.noise), self.gram)
+
+    def take(self, keep: Array) -> "Discriminant":
+        """Keep the templates at some positions."""
+        gram = self.gram[np.ix_(keep, keep)]
+        return Discriminant(self.weights[keep], gram, self.noise[keep], self.video[keep], self.action[keep])
+
+    def decision_function(
+        self, rows: Array, actions: Sequence[str], readout: Readout | None = None, novel: bool = False
+    ) -> Scores:
+        """Score actions, by their own videos or, for `novel` videos, by what their names have in common."""
+        return self.from_products(rows @ self.weights.T, actions, readout, novel)
+
+    def from_products(
+        self, products: Array, actions: Sequence[str], readout: Readout | None = None, novel: bool = False
+    ) -> Scores:
+        """Return `decision_function` from the rows' (samples, templates) inner products with the templates."""
+        mixtures, action = self._expected(actions, readout, novel)
+        return Scores(self._log_likelihood(products, mixtures), action)
+
+    def coefficients(self, actions: Sequence[str], readout: Readout | None = None) -> Array:
+        """Return (actions, voxels) weights: the mean of those of each action's templates."""
+        mixtures, action = self._expected(actions, readout, novel=False)
+        member = action == np.arange(len(actions))[:, None]
+        return (member / member.sum(axis=1, keepdims=True)) @ mixtures.T @ self.weights
+
+    def match(self, rows: Array, candidates: Features) -> Array | None:
+        """Score videos by their own templates, or else by the templates that their features predict."""
+        own = self.video[:, None] == np.array(candidates.stimuli)
+        mixtures = self.denoised @ (own / np.maximum(own.sum(axis=0), 1))
+        if (unseen := ~own.any(axis=0)).any():
+            if not self.layers:
+                return None
+            known = [directions(layer, layer) for layer in self.layers.values()]
+            asked = [directions(candidates.layer(name)[unseen], layer) for name, layer in self.layers.items()]
+            crosses = [first @ second.T for first, second in zip(known, asked, strict=True)]
+            mixtures[:, unseen] = krige(self.gram, [layer @ layer.T for layer in known], crosses)
+        return self._log_likelihood(rows @ self.weights.T, mixtures)
+
+    def _expected(self, actions: Sequence[str], readout: Readout | None, novel: bool) -> tuple[Array, Array]:
+        """Return the (templates, columns) mixtures that the actions may evoke, and each column's action."""
+        seen = (np.asarray(actions)[:, None] == self.action) & (not novel)
+        action, templates = np.nonzero(seen)
+        mixtures = self.denoised[:, templates]
+        if len(rest := np.flatnonzero(~seen.any(axis=1))):
+            named = self._by_name(tuple(actions[number] for number in rest.tolist()), readout)
+            action, mixtures = np.r_[action, rest], np.c_[mixtures, named]
+        order = np.argsort(action, kind="stable")
+        return mixtures[:, order], action[order]
+
+    def _by_name(self, actions: tuple[str, ...], readout: Readout | None) -> Array:
+        """Return the (templates, actions) mixtures that predict the template of a new video of each action."""
+        if (actions, readout) not in self._zero_shot:
+            kernels = [self.action[:, None] == self.action]
+            crosses = [self.action[:, None] == np.array(actions)]
+            start = [1.0]
+            if readout is not None:
+                known, asked = (meanings(names, readout, self.action) for names in (self.action, actions))
+                kernels.append(known @ known.T)
+                crosses.append(known @ asked.T)
+                start = [UNSAID, 1.0]
+            self._zero_shot[actions, readout] = self.denoised @ krige(self.gram, kernels, crosses, start)
+        return self._zero_shot[actions, readout]
+
+    def _log_likelihood(self, products: Array, mixtures: Array) -> Array:
+        """Return the Gaussian log-likelihood of each mixture of templates, up to a factor."""
+        squared_lengths = np.einsum("tc,tc->c", mixtures, self.gram @ mixtures)
+        return products @ mixtures - EXPECTED_GAIN / 2 * squared_lengths

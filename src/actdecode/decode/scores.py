@@ -1,0 +1,82 @@
+"""From a model's decision function to calibrated probabilities, by temperature scaling (Guo et al. 2017)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from actdecode.data import Array
+
+LOG_SPREADS = np.log([0.02, 30])
+"""The least and the most that logits may spread over the actions."""
+LEAST_LOGIT = -700
+"""Below this, a float's exponential is zero."""
+NEW_VIDEO_FACTOR = 0.6
+"""The share of the inverse temperature that is left for new videos, where the training set cannot measure it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A decision function, with a column for each way of seeing an action, such as each of its videos.
+
+    Attributes
+    ----------
+    values : (samples, columns)
+    action : (columns,) int
+        Each column's action, in rising order. Every action has at least one column.
+    """
+
+    values: Array
+    action: Array
+
+    @classmethod
+    def direct(cls, values: Array) -> Self:
+        """Take (samples, actions) scores as they are."""
+        return cls(values, np.arange(values.shape[1]))
+
+    def log_probabilities(self, inverse_temperature: float) -> Array:
+        """Return the (samples, actions) log softmax, in which an action's likelihood is its columns' mean."""
+        logits = inverse_temperature * self.values.astype(float)
+        logits -= logits.max(axis=1, keepdims=True)
+        likelihoods, columns = np.exp(np.maximum(logits, LEAST_LOGIT)), np.bincount(self.action)
+        if len(columns) < len(self.action):
+            starts = np.cumsum(columns) - columns
+            likelihoods = np.add.reduceat(likelihoods, starts, axis=1) / columns
+            logits = np.log(likelihoods)
+        return logits - np.log(likelihoods.sum(axis=1, keepdims=True))
+
+
+HeldOut = tuple[Scores, Array]
+"""The scores of samples that were left out of a fit, and their (samples,) true actions as codes."""
+
+
+def fit_temperature(folds: Sequence[HeldOut]) -> tuple[float, float]:
+    """Return the inverse temperature with the least log loss on held-out samples, and that loss.
+
+    As in Platt scaling, the labels are smoothed by one in the number of samples, so that a few samples that
+    are all right do not buy certainty.
+    """
+    from scipy.optimize import minimize_scalar
+
+    samples = sum(len(truth) for _, truth in folds)
+    smoothing = 1 / (samples + 2)
+    spread = float(np.mean([scores.values.std(axis=1).mean() for scores, _ in folds])) or 1.0
+
+    def loss(log_spread: float) -> float:
+        total = 0.0
+        for scores, truth in folds:
+            logs = scores.log_probabilities(np.exp(log_spread) / spread)
+            total -= (1 - smoothing) * logs[np.arange(len(truth)), truth].sum()
+            total -= smoothing * logs.mean(axis=1).sum()
+        return total / samples
+
+    best = minimize_scalar(loss, bounds=LOG_SPREADS, options={"xatol": 0.1})
+    return float(np.exp(best.x) / spread), float(best.fun)
+
+
+def temperatures(
+    transductive: float, inductive: float | None = None, new_videos: float = NEW_VIDEO_FACTOR
+) -> Array:
+    """Return the (2, 2) table of inverse temperatures, by [inductive scaling, new videos]."""
+    return np.outer([transductive, inductive or transductive], [1, new_videos])
