@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from actdecode import MLP, Decoder, Features, Mixup, Responses, Runner, evaluate
+from actdecode.decode.models.mlp.data import NetworkData
 
 SUBJECTS, VIDEOS, EPOCHS = 13, 78, 1000
 
@@ -74,9 +75,9 @@ def rows(quick: bool) -> Iterator[Row]:
             cost = ours(data, bool(mixup), "cuda", epochs if quick else EPOCHS)
             yield Row(f"The same on {torch.cuda.get_device_name()}", cost, note="All folds at once.")
 
-        lesson = mlp.lesson(*given, rng)
+        examples = NetworkData.of(given[0], given[1:3], given[3], rng)
         with threadpool_limits(1):
-            alone = measure(partial(mlp.train, [lesson], "cpu"), 2)
+            alone = measure(partial(mlp.descend, [examples], "cpu"), 2)
             theirs = measure(partial(plain, mlp, *given), 2)
         yield Row(
             f"{name}: one fold, {epochs} epochs, one thread", alone, "PyTorch loop", theirs, "Simulated."

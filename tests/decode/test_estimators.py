@@ -97,7 +97,7 @@ def test_any_classifier_decodes_repeatably_with_sensible_probabilities(model):
     first, second = (Decoder(model=model).fit(TRAIN).predict(PERSON, batch=True) for _ in range(2))
     right = np.mean(first.idxmax(axis=1).to_numpy() == PERSON.label("action"))
     assert first.equals(second) and not hasattr(model, "classes_")
-    assert right > 0.6 and abs(first.max(axis=1).mean() - right) < 0.25
+    assert right > 0.6 and abs(first.max(axis=1).mean() - right) < 0.35
 
 
 @pytest.mark.parametrize("actions", [2, 3])

@@ -146,8 +146,8 @@ def test_folds_trained_at_once_as_on_a_gpu_answer_alike_and_share_the_cache(tmp_
     decoder = Decoder(model=MLP(epochs=3, hidden=(16, 16)), target="features", components=20, mixup=True)
     alone = evaluate(decoder, responses, features, runner=Runner(workers=1, device="cpu"))
 
-    train, groups = MLP.train, []
-    monkeypatch.setattr(MLP, "train", lambda *given: groups.append(len(given[1])) or train(*given))
+    train, groups = MLP.train_each, []
+    monkeypatch.setattr(MLP, "train_each", lambda *given: groups.append(len(given[1])) or train(*given))
     monkeypatch.setattr(Runner, "has_gpu", True)
     runner = Runner(Cache(tmp_path), workers=1, device="cpu")
     for _ in range(2):

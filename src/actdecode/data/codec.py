@@ -81,7 +81,8 @@ class _Encoder:
         if id(value) in self.paths:
             return {"same": self.paths[id(value)][0]}
         self.paths[id(value)] = path, value
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+        names = [field.name for field in dataclasses.fields(CLASSES[name]) if field.init]
+        fields = {field: getattr(value, field) for field in names}
         return {"class": name, "path": path, "fields": self._items(fields, path)}
 
     def _items(self, mapping: Mapping[Any, Any], path: str) -> list[Any]:

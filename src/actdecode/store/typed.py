@@ -146,9 +146,9 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
     return f"{name + ': ' if name else ''}{message[0].lower()}{message[1:]}{shown}{'' if message[-1] == '?' else '.'}"
 
 
-def _fields(model: type) -> dict[str, object]:
+def _fields(model: Any) -> dict[str, object]:
     """Return the type of each setting of a pydantic model or a dataclass."""
-    if issubclass(model, BaseModel):
+    if hasattr(model, "model_fields"):
         return {name: field.annotation for name, field in model.model_fields.items()}
     return {field.name: field.type for field in dataclasses.fields(model)}
 
