@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from functools import partial
 
 import numpy as np
@@ -139,3 +140,25 @@ def test_time_and_memory_are_read_as_people_write_them():
 def test_bad_settings_are_refused(bad):
     with pytest.raises(ValidationError, match=next(iter(bad))):
         Compute(**bad)
+
+
+def test_slurm_s_variables_neither_overrule_the_settings_nor_hide_jobs(cluster, slurm, monkeypatch):
+    hidden = {
+        "SBATCH_MEM_PER_NODE": "7",
+        "SBATCH_JOB_NAME": "mine",
+        "SBATCH_ARRAY_INX": "5",
+        "SBATCH_QOS": "low",
+    }
+    hidden |= {"SBATCH_WAIT": "1", "SBATCH_EXPORT": "NONE", "SQUEUE_STATES": "F", "SCANCEL_NAME": "mine"}
+    for name, value in (hidden | {"SBATCH_ACCOUNT": "lab"}).items():
+        monkeypatch.setenv(name, value)
+
+    def work():
+        time.sleep(2 * slurm)  # long enough for a job that squeue did not list to count as lost
+        return {name: value for name, value in os.environ.items() if name.startswith(("SBATCH", "SLURM_MEM"))}
+
+    (seen,) = cluster(qos="normal").run("Runs", [Task(None, work)])
+    assert seen == {"SBATCH_ACCOUNT": "lab"} | ({"SLURM_MEM_PER_NODE": "1024"} if slurm else {})
+    with Compute(qos="normal").environment():
+        assert not hidden.keys() & os.environ.keys()
+    assert hidden.items() <= os.environ.items()

@@ -20,7 +20,7 @@ from submitit.core.utils import FailedJobError
 
 from actdecode.data import Array, InputError
 from actdecode.store.atomic import replacing
-from actdecode.store.compute import Compute
+from actdecode.store.jobs import Jobs
 from actdecode.store.memory import GB
 from actdecode.store.progress import console
 from actdecode.store.runner import Mode, Outcome, Runner, Task
@@ -44,7 +44,7 @@ class Cluster(Runner):
         submitit's ``local`` executor runs the same jobs as plain processes, for tests.
     """
 
-    settings: Compute = field(default_factory=Compute)
+    settings: Jobs = field(default_factory=Jobs)
     executor: Literal["slurm", "local"] = "slurm"
 
     @property
@@ -90,8 +90,9 @@ class Cluster(Runner):
             owners = {number: job for job, share in enumerate(shares) for number in share}
             lost = yield from self._collect(folder, owners, jobs)
         except BaseException:
-            for job in jobs:
-                job.cancel(check=False)
+            with asked.environment():
+                for job in jobs:
+                    job.cancel(check=False)
             raise
         finally:
             shutil.rmtree(folder / "tasks" if lost else folder, ignore_errors=True)
@@ -146,7 +147,8 @@ class Cluster(Runner):
             slurm_use_srun=False,
         )
         try:
-            return executor.map_array(_work, [folder / "tasks" / f"{job}.share" for job in range(count)])
+            with asked.environment():
+                return executor.map_array(_work, [folder / "tasks" / f"{job}.share" for job in range(count)])
         except FailedJobError as error:
             raise InputError(f"SLURM refused the jobs: {str(error).strip()}\nCheck [compute].") from error
 
@@ -172,7 +174,8 @@ class Cluster(Runner):
             return [number for number, job in enumerate(jobs) if job.done()]
         # submitit asks sacct, which never learns of a killed job on a cluster that keeps no accounts.
         command = ["squeue", "--all", "--array", "--noheader", "--format=%i", f"--name={folder.name}"]
-        queue = subprocess.run(command, capture_output=True, text=True)
+        with self.settings.environment():
+            queue = subprocess.run(command, capture_output=True, text=True)
         alive = queue.stdout.split()
         return [n for n, job in enumerate(jobs) if job.job_id not in alive] if queue.returncode == 0 else []
 

@@ -17,12 +17,27 @@ def available_memory() -> int:
     room = [psutil.virtual_memory().available]
     if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         room.append(cap - used.vms)
-    with suppress(OSError):
-        group = Path(Path("/proc/self/cgroup").read_text().rsplit(":", 1)[1].strip())
-        for level in (group, *group.parents):
-            with suppress(OSError, ValueError):
-                room.append(int(Path(f"/sys/fs/cgroup{level}/memory.max").read_text()) - used.rss)
+    room += [limit - used.rss for limit in cgroup_limits()]
     return max(min(room), 0)
+
+
+def cgroup_limits(root: Path = Path("/")) -> list[int]:
+    """Return the memory limits, in bytes, of this process's control groups and of those above them.
+
+    Each line of ``/proc/self/cgroup`` is ``ID:CONTROLLERS:PATH``. Version 2 names no controllers. A container
+    sees its own group at the top of the hierarchy, whatever the path says.
+    """
+    limits = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and "memory" not in controllers.split(","):
+                continue
+            group, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+            for level in (group, *group.parents):
+                with suppress(OSError, ValueError):  # a level may be hidden, or say "max"
+                    limits.append(int((root / "sys/fs/cgroup" / controllers / level / name).read_text()))
+    return limits
 
 
 def require_memory(needed: float, what: str, fix: str) -> None:

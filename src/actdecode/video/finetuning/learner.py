@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from actdecode.data import Array, InputError
+from actdecode.store.devices import gpu_memory, require_gpu_memory
 from actdecode.store.digest import seeded
 from actdecode.store.memory import require_memory
 from actdecode.video import published
@@ -52,12 +53,7 @@ class Learner:
         )
         self.scaler = torch.amp.GradScaler(enabled=half)
         view = published.view_of(recipe.start)
-        pixels = view.frames * view.size**2
-        whole = cuda or recipe.quick or recipe.train_batchnorm
-        self.piece = recipe.batch if whole else min(max(PIXELS_AT_ONCE // pixels, 1), recipe.batch)
-        if not cuda and not recipe.quick:
-            fix = "Lower batch, frames or size, or use quick."
-            require_memory(BYTES_PER_PIXEL * pixels * self.piece, "Fine-tuning", fix)
+        self.piece = _clips_at_once(recipe, view.frames * view.size**2, team.device)
 
     def step(self, samples: Sequence[Sample], batch: int) -> float:
         """Learn from this process's share of a batch of `batch` clips. Return the batch's summed loss."""
@@ -127,6 +123,21 @@ def _steady(filters: Tensor, trust: float) -> None:
             torch.linalg.vector_norm(x, dim=(1, 2, 3, 4), keepdim=True) for x in (gradient, filters)
         )
         gradient *= trust * wanted / (own + 1e-12)
+
+
+def _clips_at_once(recipe: Finetune, pixels: int, device: torch.device) -> int:
+    """Return how many clips of `pixels` each pass through the network together. Their gradients add up."""
+    if recipe.quick:
+        return recipe.batch
+    each, fix = BYTES_PER_PIXEL * pixels, "Lower batch, frames or size, or use quick."
+    on_gpu = device.type == "cuda"
+    fitting = int(gpu_memory(str(device)) / each) if on_gpu else PIXELS_AT_ONCE // pixels
+    count = recipe.batch if recipe.train_batchnorm else min(max(fitting, 1), recipe.batch)
+    if on_gpu:
+        require_gpu_memory(each * count, str(device), "Fine-tuning", fix)
+    else:
+        require_memory(each * count, "Fine-tuning", fix)
+    return count
 
 
 def _start(recipe: Finetune, classes: int) -> X3D:
