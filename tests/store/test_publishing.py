@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from actdecode.data import InputError
 from actdecode.store.atomic import replacing
-from actdecode.store.publishing import STAGE, holding, publish
+from actdecode.store.publishing import STAGE, holding, keeping_earlier, publish
 
 
 def write(text):
@@ -66,3 +67,25 @@ def test_a_run_that_stops_between_any_two_moves_loses_nothing(tmp_path, monkeypa
 def test_a_full_disk_names_the_file(tmp_path):
     with pytest.raises(OSError, match=r"scores\.tsv"), replacing(tmp_path / "scores.tsv"):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("spelling", ["a.txt", "link.txt", "sub/../a.txt"])
+def test_an_input_in_the_way_is_never_moved(tmp_path, spelling):
+    (tmp_path / "a.txt").write_text("input")
+    (tmp_path / "link.txt").symlink_to("a.txt")
+    (tmp_path / "sub").mkdir()
+    with pytest.raises(InputError, match=r"would replace 'a\.txt'"):
+        publish(tmp_path, "results", "key", write("output"), inputs=[tmp_path / spelling])
+    with (
+        pytest.raises(InputError, match="inputs"),
+        keeping_earlier(tmp_path / "a.txt", [tmp_path / spelling]),
+    ):
+        pytest.fail("The work started.")
+    assert [path.read_text() for path in tmp_path.rglob("a*.txt")] == ["input"]
+
+
+@pytest.mark.parametrize(("part", "supersedes"), [("results", True), ("results", False), ("demo", True)])
+def test_an_earlier_output_that_is_now_an_input_stays(tmp_path, part, supersedes):
+    publish(tmp_path, part, "old", write("mask"))
+    publish(tmp_path, "results", "new", lambda s: (s / "b").touch(), supersedes, [tmp_path / "a.txt"])
+    assert (tmp_path / "a.txt").read_text() == "mask" and (tmp_path / "b").exists()

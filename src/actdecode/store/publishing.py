@@ -1,4 +1,4 @@
-"""Writing outputs without ever destroying what was there."""
+"""Writing outputs without ever destroying what was there, or moving what they were made from."""
 
 import itertools
 import json
@@ -6,13 +6,13 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from actdecode.data import InputError
+from actdecode.data import InputError, listing
 from actdecode.store.atomic import replacing, write_text
 from actdecode.store.digest import digest
 from actdecode.store.progress import console
@@ -31,8 +31,12 @@ def require_writable(folder: Path) -> None:
         )
 
 
-def require_writable_file(path: Path) -> None:
-    """Refuse, before any long work, a file that could not be written."""
+def require_writable_file(path: Path, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse, before any long work, a file that could not be written, or that is one of the `inputs`."""
+    if _among([path], inputs):
+        raise InputError(
+            f"{path} is one of this command's inputs, so it is left as it is. Choose another --out."
+        )
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     require_writable(path.parent)
@@ -48,17 +52,23 @@ def holding(folder: Path) -> Iterator[None]:
 
 
 def publish(
-    folder: Path, part: str, key: str, write: Callable[[Path], None], supersedes: bool = False
+    folder: Path,
+    part: str,
+    key: str,
+    write: Callable[[Path], None],
+    supersedes: bool = False,
+    inputs: Iterable[str | Path] = (),
 ) -> None:
     """Put the files that `write` makes in an empty folder into `folder`, unless they are there for this key.
 
     A file in the way moves to ``earlier/``, unless this part wrote it and nobody has changed it. With
-    `supersedes`, a new key moves there all that every part wrote before.
+    `supersedes`, a new key moves there all that every part wrote before. The `inputs` are never moved or
+    replaced: if one is in the way, nothing is written.
     """
     with holding(folder):
         shutil.rmtree(stage := folder / STAGE, ignore_errors=True)
         try:
-            _publish(folder, stage, part, key, write, supersedes)
+            _publish(folder, part, key, write, supersedes, inputs)
         except OSError as error:
             error.filename = error.filename and str(error.filename).replace(STAGE + os.sep, "")
             raise
@@ -67,9 +77,14 @@ def publish(
 
 
 def _publish(
-    folder: Path, stage: Path, part: str, key: str, write: Callable[[Path], None], supersedes: bool
+    folder: Path,
+    part: str,
+    key: str,
+    write: Callable[[Path], None],
+    supersedes: bool,
+    inputs: Iterable[str | Path],
 ) -> None:
-    manifest = _read_manifest(folder)
+    manifest, stage = _read_manifest(folder), folder / STAGE
     before = manifest.get(part, {"key": None, "files": {}})
     intact = {name for name, content in before["files"].items() if _holds(folder / name, content)}
     if before["key"] == key and len(intact) == len(before["files"]):
@@ -81,23 +96,35 @@ def _publish(
         for path in sorted(stage.rglob("*"))
         if path.is_file()
     }
-    aside = {name for name in files if name not in intact and not _holds(folder / name, files[name])}
+    changed = {name for name in files if not _holds(folder / name, files[name])}
+    earlier = {name for entry in manifest.values() for name in entry["files"]}
+    read = _among([folder / name for name in {*files, *earlier}], inputs)
+    kept = {path.relative_to(folder).as_posix() for path in read}
+    if in_the_way := sorted(changed & kept):
+        raise InputError(
+            f"The {part} would replace {listing(in_the_way)} in {folder}, which the study reads. Choose another "
+            "--out, or rename that input. Finished work is kept."
+        )
+    aside = changed - intact
     if supersedes and before["key"] != key:
-        aside |= {name for entry in manifest.values() for name in entry["files"]}
+        aside |= earlier - kept
         manifest, intact = {}, set()
     _set_aside(folder, sorted(name for name in aside if os.path.lexists(folder / name)))
-    for name in intact - set(files):
+    for name in intact - set(files) - kept:
         (folder / name).unlink()
-    for name in files:
+    for name in sorted(set(files) - kept):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (stage / name).replace(folder / name)
     write_text(folder / MANIFEST, json.dumps(manifest | {part: {"key": key, "files": files}}, indent=1))
 
 
 @contextmanager
-def keeping_earlier(path: Path) -> Iterator[Path]:
-    """As `replacing`, but a different file of that name is first renamed to ``NAME.earlier-1``, and so on."""
-    require_writable_file(path)
+def keeping_earlier(path: Path, inputs: Iterable[str | Path] = ()) -> Iterator[Path]:
+    """As `replacing`, but a different file of that name is first renamed to ``NAME.earlier-1``, and so on.
+
+    A path that is one of the `inputs` is refused.
+    """
+    require_writable_file(path, inputs)
     with replacing(path) as draft:
         yield draft
         if path.exists() and not _holds(path, digest(draft)):
@@ -115,6 +142,19 @@ def _read_manifest(folder: Path) -> dict[str, dict]:
         if all(path.is_relative_to(folder.resolve()) for path in paths):
             return manifest
     return {}
+
+
+def _among(paths: Iterable[Path], inputs: Iterable[str | Path]) -> list[Path]:
+    """Return the paths that are also inputs, by whatever link, spelling or letter case."""
+    existing = [path for path in paths if path.exists()]
+    read = {_identity(path) for path in inputs if Path(path).exists()} if existing else set()
+    return [path for path in existing if _identity(path) in read]
+
+
+def _identity(path: str | Path) -> object:
+    status = Path(path).stat()
+    # Some network drives on Windows number no files.
+    return (status.st_dev, status.st_ino) if status.st_ino else Path(path).resolve()
 
 
 def _holds(path: Path, content: str) -> bool:
