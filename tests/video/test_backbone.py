@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from pydantic import ValidationError
@@ -11,7 +12,17 @@ from pydantic import ValidationError
 from actdecode.data import Features, InputError, Readout
 from actdecode.datasets.movies import ACTIONS, render_movie
 from actdecode.store.runner import Runner
-from actdecode.video import Backbone, Clip, extraction, find_clips, motion, read_features, write_features
+from actdecode.video import (
+    Backbone,
+    Clip,
+    extraction,
+    find_clips,
+    finetune,
+    motion,
+    read_features,
+    write_features,
+)
+from actdecode.video.film import Film
 from actdecode.video.frames import read_frames
 from actdecode.video.networks.x3d import X3D
 
@@ -187,3 +198,65 @@ def test_a_user_s_module_runs_with_consent_and_trained_weights(movies, runner, t
     assert list(features.layers) == ["0", "output"]
     brightness = read_frames(movies[0], [0.25, 0.75], 32).mean() / 255
     assert features.layer("0").mean() == pytest.approx(-brightness, abs=1e-5)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npz"])
+def test_the_units_of_a_user_s_features_do_not_matter(tmp_path, suffix):
+    def read(values):
+        path, names = tmp_path / f"f{suffix}", list("abcdef")
+        if suffix == ".npz":
+            np.savez(path, stimuli=names, features=values)
+        else:
+            pd.DataFrame(values).assign(stimulus=names).to_csv(path, index=False)
+        assert np.allclose(read_features(str(path), standardise=False).layer("features"), values)
+        return Backbone(backbone=path).extract([Clip(name) for name in names]).layer("features")
+
+    values = np.c_[np.random.default_rng(0).normal(size=(6, 3)), np.full(6, 0.1)]
+    converted = read(values * [1000, 1e-15, 1.8, 3] + [1.7e12, 0, 32, 0])
+    np.testing.assert_allclose(converted, read(values), atol=1e-5)
+    np.testing.assert_allclose(converted.std(axis=0), [1, 1, 1, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mpg"])
+def test_the_windows_of_a_film_come_from_one_pass(tmp_path, numbered, runner, monkeypatch, suffix):
+    path = numbered.write(tmp_path / f"film{suffix}", 200, "libx264" if suffix == ".mp4" else "mpeg2video")
+    starts = np.random.default_rng(0).permutation(30) * 0.24
+    windows = [Clip(str(start), path, start, start + 0.6) for start in starts]
+    alone = [MOTION.extract([window], Runner()).layer("energy")[0] for window in windows[:4]]
+    decoded, in_order = [], Film._in_order
+
+    def counting(self, frames):
+        return in_order(self, (decoded.append(frame.pts) or frame for frame in frames))
+
+    monkeypatch.setattr(Film, "_in_order", counting)
+    np.testing.assert_array_equal(MOTION.extract(windows, runner).layer("energy")[:4], alone)
+    assert 180 < len(decoded) <= 200
+    with pytest.raises(InputError, match=r"lasts 8\.00 s, but a clip is cut from it from 7 s to 9 s"):
+        MOTION.extract([Clip("early", path, 0, 1), Clip("late", path, 7, 9)], runner)
+
+
+@pytest.mark.parametrize(
+    "pointer", [None, "/annex/objects/MD5E-s9--ab.mp4\n", "version https://git-lfs.github.com/spec/v1\n"]
+)
+def test_a_file_that_is_not_fetched_is_refused_with_that_cause(tmp_path, pointer):
+    path = tmp_path / "a.mp4"
+    path.write_text(pointer) if pointer else path.symlink_to("../.git/annex/objects/Xx/MD5E-s9--ab.mp4")
+    for use in (MOTION.check, MOTION.extract):
+        with pytest.raises(InputError, match=r"a\.mp4 .*fetch.*(datalad get|git lfs pull)"):
+            use(find_clips(str(tmp_path)))
+
+
+def test_without_torch_what_needs_it_gives_the_install_command(movies, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert MOTION.extract(movies[:1], Runner()).layers and not Runner().has_gpu
+    for use in (lambda: Backbone().check(movies), lambda: finetune(tmp_path, tmp_path / "w.safetensors")):
+        with pytest.raises(InputError, match=r'needs torch.*pip install "\.\[video\]"'):
+            use()
+
+
+def test_without_openvino_torch_gives_the_same_features(movies, tmp_path, monkeypatch):
+    torch.save(X3D().state_dict(), tmp_path / "weights.pt")
+    table = {"weights": tmp_path / "weights.pt", "frames": 2, "size": 32}
+    expected = Backbone(**table, engine="torch").extract(movies[:1], Runner()).layer("fc1")
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    np.testing.assert_array_equal(Backbone(**table).extract(movies[:1], Runner()).layer("fc1"), expected)

@@ -173,10 +173,10 @@ def test_every_unreadable_clip_is_named(tmp_path, numbered):
     lines = str(caught.value).splitlines()
     words = [
         "empty.mp4 does not decode",
+        "lasts 2.00 s",
         "page.avi does not",
         "text.png does not",
         "no such file",
-        "lasts 2.00 s",
     ]
     assert len(lines) == len(words)
     assert all(word in line for word, line in zip(words, lines, strict=True))

@@ -3,6 +3,7 @@
 import json
 import shutil
 import string
+import sys
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from PIL import Image
 from actdecode.data import InputError
 from actdecode.datasets.movies import render_movie
 from actdecode.store.runner import Runner
-from actdecode.video import Backbone, Clip, hub, transformer
+from actdecode.video import Backbone, Clip, hub, language
 from actdecode.video.frames import View, read_view
 
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 8}
@@ -73,7 +74,7 @@ def test_x_clip_embeds_videos_and_stills_as_transformers_does(tmp_path, clips, r
 
 def test_any_names_are_scored_as_the_model_scores_them(tmp_path, clips, runner, monkeypatch):
     model = save(tmp_path / "m", "CLIPModel", text_config=TEXT, vision_config=VISION, projection_dim=16)
-    monkeypatch.setattr(transformer, "PROMPTS", ("{}",))
+    monkeypatch.setattr(language, "PROMPTS", ("{}",))
     backbone = Backbone(backbone=tmp_path / "m")
     readout = backbone.describe(["juggling", "brushing_teeth"], runner)
     tokens = transformers.AutoTokenizer.from_pretrained(tmp_path / "m")(
@@ -146,7 +147,40 @@ def test_a_named_model_is_downloaded_once(tmp_path, clips, runner, monkeypatch):
     backbone.check(clips)
     assert not list(repository.rglob(hub.WEIGHTS[0]))
     for _ in range(2):
-        assert backbone.extract(clips, runner).backbone == "lab/tiny, 8 frames of 32 px"
+        assert backbone.extract(clips, runner).backbone == "lab/tiny, 8 frames or one still picture of 32 px"
+    assert backbone.extract(clips[1:], runner).backbone == "lab/tiny, one still picture of 32 px"
     assert len(asked) == 2
     with pytest.raises(InputError, match="Could not download lab/tinny from Hugging Face: 404"):
         Backbone(backbone="lab/tinny").check(clips)
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation_internal"])
+@pytest.mark.parametrize("place", [None, "vision_config", "text_config"])
+def test_a_configuration_cannot_have_a_kernel_fetched(tmp_path, clips, monkeypatch, key, place):
+    save(tmp_path, "CLIPModel", text_config=TEXT, vision_config=VISION, projection_dim=16)
+    config, fetched = json.loads((tmp_path / "config.json").read_text()), []
+    config.get(place, config)[key] = "kernels-community/attention"
+    (tmp_path / "config.json").write_text(json.dumps(config))
+
+    def fetch(name, *args, **kwargs):
+        fetched.append(name)
+        raise OSError("not fetched")
+
+    monkeypatch.setattr("transformers.modeling_utils.lazy_import_flash_attention", fetch)
+    monkeypatch.setattr("transformers.integrations.hub_kernels.get_kernel", fetch, raising=False)
+    assert Backbone(backbone=tmp_path).extract(clips[1:], Runner()).layer("embedding").shape == (1, 16)
+    assert not fetched
+
+
+def test_a_quantised_model_and_a_missing_library_are_named(tmp_path, clips, monkeypatch):
+    save(tmp_path, "Dinov2Model", **VISION)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(
+        json.dumps(config | {"quantization_config": {"quant_method": "fp8"}})
+    )
+    with pytest.raises(InputError, match="is quantised"):
+        Backbone(backbone=tmp_path).extract(clips, Runner())
+    (tmp_path / "spiece.model").touch()
+    monkeypatch.setitem(sys.modules, "sentencepiece", None)
+    with pytest.raises(InputError, match=r'needs sentencepiece.*pip install "\.\[transformers\]"'):
+        Backbone(backbone=tmp_path).check(clips)

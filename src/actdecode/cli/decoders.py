@@ -33,10 +33,14 @@ def fit(
     from actdecode.store.atomic import require_suffix
     from actdecode.store.publishing import keeping_earlier
     from actdecode.study import fit_study, load_study
+    from actdecode.study.inputs import study_inputs
+    from actdecode.study.loading import find_study
+    from actdecode.study.plan import join_stimuli
 
     require_suffix(out, [".safetensors"], "a decoder")
-    with keeping_earlier(out) as draft:
-        (fitted := fit_study(load_study(study, overrides), decoder, region)).save(draft)
+    settings = load_study(study, overrides)
+    with keeping_earlier(out, [find_study(study), *study_inputs(settings, *join_stimuli(settings))]) as draft:
+        (fitted := fit_study(settings, decoder, region)).save(draft)
     print(f"Wrote {out}: {fitted}")
 
 
@@ -82,6 +86,7 @@ def predict(
     from actdecode.store.atomic import require_suffix
     from actdecode.store.publishing import keeping_earlier
     from actdecode.store.tables import WRITERS, write_table
+    from actdecode.study.inputs import with_listed_files
     from actdecode.study.predicting import calibrate, rank_actions, read_responses
 
     if not responses:
@@ -97,6 +102,7 @@ def predict(
     if out is None:
         show("Ranking", table)
         return
-    with keeping_earlier(out) as draft:
+    inputs = with_listed_files([decoder, *responses, *calibration, *([mask] if mask else [])])
+    with keeping_earlier(out, inputs) as draft:
         write_table(draft, table)
     print(f"Wrote {out}.")

@@ -41,7 +41,7 @@ def features(
     require_suffix(out, [".h5", ".hdf5"], "features")
     network, clips = from_options(Backbone, overrides, backbone=backbone, weights=weights), find_clips(folder)
     network.check(clips)
-    with keeping_earlier(out) as draft:
+    with keeping_earlier(out, [*network.files(), *(clip.path for clip in clips)]) as draft:
         write_features(draft, found := network.extract(clips, Compute().runner()))
     print(f"Wrote {out}: {found}")
 
@@ -100,6 +100,6 @@ def finetune(
         raise InputError(
             f"{study} gives no files for its stimuli, so no clip can be compared. Add a 'file' column."
         )
-    shown = [clip for clip in stimuli.clips() if clip.path.is_file()] if stimuli else []
+    shown = [clip for clip in stimuli.clips() if clip.has_file] if stimuli else []
     if summary := video.finetune(clips, out, from_options(video.Finetune, overrides, **options), shown):
         print(summary)

@@ -24,3 +24,10 @@ def fetched(path: Path, otherwise: str = "") -> Path:
                 f"'{command}'{otherwise}."
             )
     return path
+
+
+def present(path: Path) -> Path:
+    """As `fetched`, for a path that the user gave, where a slip is likelier than a file that is not fetched."""
+    if not (path.exists() or path.is_symlink()):
+        raise InputError(f"{path}: there is no such file.")
+    return fetched(path)

@@ -3,32 +3,32 @@
 from dataclasses import replace
 from pathlib import Path
 
-from actdecode.data import Features, InputError, listing
+from actdecode.data import Features, InputError, listing, suggest
+from actdecode.data.names import plain_words
 from actdecode.store.fetched import fetched
 from actdecode.store.runner import Runner
+from actdecode.store.tables import blanked
 from actdecode.study.stimuli import StimulusTable
-from actdecode.video import Backbone
+from actdecode.video import Backbone, Backbones, Clip, join_features
 
 
-def check_features(backbone: Backbone, stimuli: StimulusTable) -> None:
-    """Refuse stimuli that the backbone cannot read."""
-    if backbone.needs_files and len(bare := stimuli.rows["stimulus"][stimuli.rows["file"] == ""]):
-        raise InputError(
-            f"{stimuli.path or 'The study'} gives no file for the stimuli {listing(bare)}, and the backbone "
-            f"{backbone.backbone} needs one for each. Fill in the stimulus table's 'file' column."
-        )
-    for file in stimuli.rows["file"].unique() if backbone.needs_files else ():
-        fetched(Path(file), ", or remove [features] to decode without the videos")
-    backbone.check(stimuli.clips())
+def check_features(backbone: Backbone | Backbones, stimuli: StimulusTable) -> None:
+    """Refuse stimuli that a backbone cannot read."""
+    for one in backbone.root if isinstance(backbone, Backbones) else [backbone]:
+        one.check(_clips(one, stimuli))
 
 
 def load_features(
-    backbone: Backbone, stimuli: StimulusTable, runner: Runner, preview: bool = False
+    backbone: Backbone | Backbones, stimuli: StimulusTable, runner: Runner, preview: bool = False
 ) -> Features:
     """Return the stimuli's features. A `preview` has the right layers and readout, but no values."""
-    features = (backbone.outline if preview else backbone.extract)(stimuli.clips(), runner)
+    actions = sorted(stimuli.rows["action"].unique())
+    if isinstance(backbone, Backbones):
+        parts = {name: load_features(one, stimuli, runner, preview) for name, one in backbone.named.items()}
+        return join_features(parts, actions)
+    features = (backbone.outline if preview else backbone.extract)(_clips(backbone, stimuli), runner)
     if backbone.open_vocabulary:
-        readout = backbone.describe(sorted(stimuli.rows["action"].unique()), runner)
+        readout = backbone.describe(actions, runner)
         return replace(features, readout=readout if readout.layer in features.layers else None)
     if features.readout is None:
         return features
@@ -38,3 +38,27 @@ def load_features(
     if 2 * len(known) > len(classes):
         readout.select(classes)
     return replace(features, readout=readout.extended(readout.select(known)))
+
+
+def _clips(backbone: Backbone, stimuli: StimulusTable) -> list[Clip]:
+    """Return the stimuli with what the backbone reads of each: its file, or its text."""
+    rows, source = stimuli.rows, stimuli.path or "The study"
+    if backbone.needs_files and len(bare := rows["stimulus"][rows["file"] == ""]):
+        raise InputError(
+            f"{source} gives no file for the stimuli {listing(bare)}, and the backbone {backbone.backbone} needs "
+            "one for each. Fill in the stimulus table's 'file' column."
+        )
+    for file in rows["file"].unique() if backbone.needs_files else ():
+        fetched(Path(file), ", or remove [features] to decode without the videos")
+    if not backbone.text or backbone.table:
+        return stimuli.clips()
+    if (column := plain_words(backbone.text)) not in rows:
+        raise InputError(
+            f"{source} has no column {backbone.text!r} with one text for each stimulus. "
+            f"{suggest(column, rows.columns)} If the texts are in another file, name it in features.table."
+        )
+    texts = blanked(rows[column].astype(str))
+    return [
+        replace(clip, texts=(text,) if text else ())
+        for clip, text in zip(stimuli.clips(), texts, strict=True)
+    ]

@@ -1,53 +1,37 @@
-"""The `[features]` table: which network looks at the stimuli, and how."""
+"""A backbone: what turns stimuli into features, be it a network that sees them, one that reads, or a file."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Protocol, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from actdecode.data import Features, InputError, Readout, listing, suggest
+from actdecode.store.cache import Cache
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner, Task
-from actdecode.store.settings import Existing, Settings, Several, Typed, locate
-from actdecode.video import custom, files, hub, motion, published
+from actdecode.store.settings import Typed, locate
+from actdecode.video import custom, extraction, files, hub, motion, sentences
 from actdecode.video.clips import Clip
-from actdecode.video.encoder import Family, choose_layers
-from actdecode.video.extraction import VERSION, extract, outline
-from actdecode.video.frames import require_readable
-
-NAMED: dict[str, Family] = {**dict.fromkeys(published.CATALOGUE, published), "motion-energy": motion}
+from actdecode.video.extraction import NAMED, VERSION, family
+from actdecode.video.settings import BackboneSettings
 
 
-class Backbone(Settings):
+class Extractor(Protocol):
+    """A module that gets features in one way: from pixels, from text or from a file. See `Backbone`."""
+
+    def check(self, settings: BackboneSettings, clips: Sequence[Clip]) -> None: ...
+
+    def extract(self, settings: BackboneSettings, clips: Sequence[Clip], runner: Runner) -> Features: ...
+
+    def outline(self, settings: BackboneSettings, clips: Sequence[Clip], runner: Runner) -> Features: ...
+
+
+class Backbone(BackboneSettings):
     """The network that turns stimuli into features."""
-
-    backbone: str = "x3d-m"
-    """`x3d-xs`, `x3d-s`, `x3d-m`, `i3d`, `i3d-inception`, `c3d` or `motion-energy`; a Hugging Face model, as
-    `owner/name` or a folder; your own torch module, as `file.py:function`; or a file of features (`.h5`,
-    `.npz`, `.csv`, `.tsv`)."""
-
-    weights: Existing | None = None
-    """An official checkpoint, the output of `finetune`, or a state dict as `.npz` or `.safetensors`. By
-    default the official checkpoint is downloaded."""
-
-    layers: Several[str] = ()
-    """The layers to keep. By default, several spread over the network's depth."""
-
-    frames: int | None = Field(default=None, ge=1, le=256)
-    """Frames taken from each clip, evenly spaced in time. By default, as the network was trained."""
-
-    size: int | None = Field(default=None, ge=16, le=1024)
-    """The side of the central square that the network sees, in pixels. By default, as it was trained."""
-
-    grid: int = Field(default=2, ge=1, le=16)
-    """Layers that are maps are averaged over time, and within each cell of a grid this many cells wide."""
-
-    engine: Literal["auto", "torch"] = "auto"
-    """`auto` runs X3D, I3D and C3D through OpenVINO on a CPU, in float32. `torch` never uses OpenVINO."""
 
     @field_validator("backbone", mode="before")
     @classmethod
@@ -73,59 +57,92 @@ class Backbone(Settings):
         )
 
     @model_validator(mode="after")
-    def _weights_apply(self) -> Self:
-        if self.weights and (not self.needs_files or self.family in (hub, motion)):
+    def _settings_apply(self) -> Self:
+        if self.weights and (not self.needs_files or family(self) in (hub, motion)):
             raise ValueError(
                 f"the backbone {self.backbone} takes no 'weights'. Remove one or change the other"
             )
+        if self.text and not self._from_hub:
+            raise ValueError(
+                f"the backbone {self.backbone} reads no 'text'. Name a Hugging Face model that does, such as "
+                f"{hub.SENTENCE_MODEL!r}"
+            )
+        if self.table and not self.text:
+            raise ValueError("'table' holds descriptions, so name their column in 'text'")
         return self
 
     @property
-    def needs_files(self) -> bool:
-        """Whether the stimuli's videos or pictures are read. Precomputed features need only their names."""
-        return Path(self.backbone).suffix.lower() not in files.SUFFIXES
+    def _extractor(self) -> Extractor:
+        if Path(self.backbone).suffix.lower() in files.SUFFIXES:
+            return files
+        return sentences if self.text else extraction
 
     @property
-    def family(self) -> Family:
-        """The module that serves this kind of network."""
-        return NAMED.get(self.backbone) or (custom if custom.NAME.fullmatch(self.backbone) else hub)
+    def _from_hub(self) -> bool:
+        return self._extractor is not files and family(self) is hub
+
+    @property
+    def needs_files(self) -> bool:
+        """Whether the stimuli's videos or pictures are read. Text and precomputed features need none."""
+        return self._extractor is extraction
 
     @property
     def open_vocabulary(self) -> bool:
-        """Whether the network also reads text, so that `describe` works."""
-        return self.needs_files and self.family is hub and hub.reads_text(self)
+        """Whether the network also embeds action names, so that `describe` works."""
+        return self._from_hub and hub.reads_text(self)
 
-    def identity(self) -> object:
-        """Fetch the network if need be, and return all that its features depend on, for `digest`."""
-        return self.family.identify(self), self.frames, self.size, self.grid
+    def files(self) -> list[Path]:
+        """Return the files on this machine that the settings name."""
+        module = custom.NAME.fullmatch(self.backbone)
+        path = Path(module["file"] if module else self.backbone)
+        own = [*path.glob("*"), path] if path.is_absolute() else []
+        return [file for file in (*own, self.weights, self.table) if file and file.is_file()]
 
     def check(self, clips: Sequence[Clip]) -> None:
         """Refuse, before any long work, whatever would stop `extract`."""
-        if not self.needs_files:
-            self.extract(clips, Runner())
-            return
-        self.family.check(self, clips)
-        require_readable(clips)
+        self._extractor.check(self, clips)
 
-    def extract(self, clips: Sequence[Clip], runner: Runner) -> Features:
-        """Return one row of features for each clip. Clips that are in the runner's cache load no network."""
+    def extract(self, clips: Sequence[Clip], runner: Runner | None = None) -> Features:
+        """Return the features of some stimuli. Those that are in the cache load no network.
+
+        Parameters
+        ----------
+        clips
+            The stimuli, each with a name of its own.
+        runner
+            The cache, CPUs and device to use. By default, the user's cache and this machine.
+
+        Returns
+        -------
+        Features
+            With (clips, units) layers, in the order of `clips`.
+        """
         names = [clip.name for clip in clips]
         if not names:
             raise InputError("There are no clips to take features from.")
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"Several clips are named {listing(repeated)}. Give each a name of its own.")
-        if self.needs_files:
-            self.family.check(self, clips)
-            return extract(self, clips, runner)
-        features = files.read_features(Path(self.backbone))
-        return files.select(Path(self.backbone), features, clips, choose_layers(self, list(features.layers)))
+        return self._extractor.extract(self, clips, runner or Runner(Cache.default()))
 
     def outline(self, clips: Sequence[Clip], runner: Runner) -> Features:
         """Return the layers' names and the readout that `extract` would, without running the network."""
-        return outline(self, clips, runner) if self.needs_files else self.extract(clips, runner)
+        return self._extractor.outline(self, clips, runner)
 
-    def describe(self, names: Sequence[str], runner: Runner) -> Readout:
-        """Return a readout of the layer `embedding` for any action names, from the model's text side."""
+    def describe(self, names: Sequence[str], runner: Runner | None = None) -> Readout:
+        """Return a zero-shot classifier for any action names, from the model's text side.
+
+        Parameters
+        ----------
+        names
+            The actions, in plain words.
+        runner
+            As for `extract`.
+
+        Returns
+        -------
+        Readout
+            Of the layer ``embedding``, with a (names, units) weight.
+        """
         if not self.open_vocabulary:
             raise InputError(
                 f"The backbone {self.backbone} reads no text, so it cannot rank actions by name. "
@@ -134,4 +151,4 @@ class Backbone(Settings):
         names = tuple(map(str, names))
         key = digest("describe", VERSION, hub.identify(self), names)
         task = Task(key, partial(hub.describe, self, names))
-        return runner.here.run("Reading the action names", [task], "serial")[0]
+        return (runner or Runner(Cache.default())).here.run("Reading the action names", [task], "serial")[0]

@@ -9,12 +9,15 @@ from pathlib import Path
 
 from actdecode.data import InputError, listing
 from actdecode.store.digest import digest
+from actdecode.store.fetched import present
 
 PICTURES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 VIDEOS = (
     *(".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov"),
     *(".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"),
 )
+
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,19 @@ class Clip:
         Its file.
     start, end
         Seconds from the film's first frame. By default, the whole film.
+    texts
+        Descriptions of it, for a backbone that reads text. Such a backbone needs no file.
     """
 
     name: str
-    path: Path
+    path: Path = Path()
     start: float | None = None
     end: float | None = None
+    texts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(self.path).absolute())
+        object.__setattr__(self, "texts", (self.texts,) if isinstance(self.texts, str) else tuple(self.texts))
         if not 0 <= self.span[0] < self.span[1]:
             raise InputError(
                 f"{self.path}: the clip {self.name!r} starts at {self.start} and ends at {self.end}. "
@@ -45,17 +52,28 @@ class Clip:
             )
 
     @property
-    def span(self) -> tuple[float, float]:
+    def span(self) -> Span:
         """The start and the end, which is infinite for a clip that runs to the end of its film."""
         return float(self.start or 0), math.inf if self.end is None else float(self.end)
 
+    @property
+    def has_file(self) -> bool:
+        """Whether a file was named for it, fetched or not."""
+        return not self.path.is_dir()
 
-def find_clips(folder: Path) -> list[Clip]:
+    @property
+    def is_picture(self) -> bool:
+        """Whether the file is a still picture."""
+        return self.path.suffix.lower() in PICTURES
+
+
+def find_clips(folder: str | Path) -> list[Clip]:
     """Return every video and picture under a folder, in order of path.
 
     A clip is named after its file, without the suffix. Where two files would share a name, each is named by
     its path under the folder, and by its suffix too if that is all that differs.
     """
+    folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder.")
     paths = media_files(folder)
@@ -83,7 +101,15 @@ def media_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     return found
 
 
+def by_file(clips: Sequence[Clip]) -> list[list[Clip]]:
+    """Group clips by their file, each group in order of time."""
+    groups: dict[Path, list[Clip]] = {}
+    for clip in clips:
+        groups.setdefault(clip.path, []).append(clip)
+    return [sorted(group, key=lambda clip: clip.span) for group in groups.values()]
+
+
 def contents(clips: Sequence[Clip]) -> list[str]:
     """Return a digest of each clip's file. A film that many clips are cut from is read once."""
-    digests = {path: digest(path) for path in dict.fromkeys(clip.path for clip in clips)}
+    digests = {path: digest(present(path)) for path in dict.fromkeys(clip.path for clip in clips)}
     return [digests[clip.path] for clip in clips]

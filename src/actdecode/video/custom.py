@@ -9,22 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actdecode.data import InputError
+from actdecode.store.devices import require_torch
 from actdecode.store.settings import CONSENT
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder
 from actdecode.video.frames import View
+from actdecode.video.settings import BackboneSettings
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from actdecode.video.backbone import Backbone
 
 NAME = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
 VIEW = View(16, 224)
 
 
-def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
+def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
     """Refuse to run code on the word of a settings file alone, since people share those."""
+    require_torch(f"The backbone {settings.backbone}")
     if os.environ.get(CONSENT) != "1":
         raise InputError(
             f"features.backbone would run the Python code in {_split(settings)[0]}. If you trust that file, "
@@ -32,12 +34,12 @@ def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
         )
 
 
-def identify(settings: "Backbone") -> object:
+def identify(settings: BackboneSettings) -> object:
     """Return the file, the function, the weights and the layers that are tapped."""
     return *_split(settings), settings.weights, settings.layers
 
 
-def load(settings: "Backbone") -> Encoder:
+def load(settings: BackboneSettings) -> Encoder:
     """Build the module, and try it on a blank clip to put its layers in order."""
     from actdecode.video.engine import Probe, prepare
     from actdecode.video.networks.tapped import Tapped
@@ -58,7 +60,7 @@ def load(settings: "Backbone") -> Encoder:
     return Encoder(f"{file.name}:{function}", view, start, layers)
 
 
-def _trained(settings: "Backbone") -> "nn.Module":
+def _trained(settings: BackboneSettings) -> "nn.Module":
     """Build the module and load its weights. With none given, a second build shows if its own are random."""
     import torch
 
@@ -77,6 +79,6 @@ def _trained(settings: "Backbone") -> "nn.Module":
     return module.eval()
 
 
-def _split(settings: "Backbone") -> tuple[Path, str]:
+def _split(settings: BackboneSettings) -> tuple[Path, str]:
     file, _, function = settings.backbone.rpartition(":")
     return Path(file), function

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from actdecode.data import Array, Arrays, InputError, Readout, suggest
+from actdecode.data import Array, Arrays, Readout
 from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip
 from actdecode.video.frames import View
-
-if TYPE_CHECKING:
-    from actdecode.video.backbone import Backbone
+from actdecode.video.settings import BackboneSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +43,11 @@ class Encoder:
 class Family(Protocol):
     """A module that serves one kind of backbone. Only `load` may import torch."""
 
-    def check(self, settings: "Backbone", clips: Sequence[Clip]) -> None:
+    def check(self, settings: BackboneSettings, clips: Sequence[Clip]) -> None:
         """Refuse, quickly, settings that cannot work."""
 
-    def identify(self, settings: "Backbone") -> object:
+    def identify(self, settings: BackboneSettings) -> object:
         """Fetch whatever the backbone needs, and return what determines it, for `digest`."""
 
-    def load(self, settings: "Backbone") -> Encoder:
+    def load(self, settings: BackboneSettings) -> Encoder:
         """Load the backbone. This may happen on a login node, so it touches no GPU."""
-
-
-def choose_layers(settings: "Backbone", known: Sequence[str]) -> list[str]:
-    """Return the layers that the settings name, from early to late."""
-    for name in settings.layers:
-        if name not in known:
-            raise InputError(
-                f"features.layers: {settings.backbone} has no layer {name!r}. {suggest(name, known)}"
-            )
-    return [name for name in known if name in settings.layers]

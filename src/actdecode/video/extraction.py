@@ -2,30 +2,60 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from actdecode.data import Array, Arrays, Features, InputError, Readout
+from actdecode.data.codec import storable
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner, Task
-from actdecode.video.clips import Clip, contents
-from actdecode.video.encoder import Encoder, choose_layers
-from actdecode.video.frames import read_view, refuse
+from actdecode.video import custom, hub, motion, published
+from actdecode.video.clips import Clip, by_file, contents
+from actdecode.video.encoder import Encoder, Family
+from actdecode.video.frames import View, read_view, read_views, refuse, require_readable
+from actdecode.video.settings import BackboneSettings
 from actdecode.video.threads import ahead, attempt
-
-if TYPE_CHECKING:
-    from actdecode.video.backbone import Backbone
 
 VERSION = 1
 CHUNK = 24
+NAMED: dict[str, Family] = {**dict.fromkeys(published.CATALOGUE, published), "motion-energy": motion}
 
 
-def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Features:
+@storable
+@dataclass(frozen=True)
+class Card:
+    """All that is needed of an `Encoder` once its clips are cached."""
+
+    description: str
+    frames: int
+    size: int
+    layers: tuple[str, ...]
+    usual: tuple[str, ...]
+    readout: Readout | None
+
+    def describe(self, clips: Sequence[Clip]) -> str:
+        """Name the network, and what it saw of these clips."""
+        seen = {"one still picture" if clip.is_picture else f"{self.frames} frames" for clip in clips}
+        return f"{self.description}, {' or '.join(sorted(seen))} of {self.size} px"
+
+
+def family(settings: BackboneSettings) -> Family:
+    """Return the module that serves this kind of network."""
+    return NAMED.get(settings.backbone) or (custom if custom.NAME.fullmatch(settings.backbone) else hub)
+
+
+def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
+    """Refuse settings that cannot work, and clips that do not open."""
+    family(settings).check(settings, clips)
+    require_readable(clips)
+
+
+def extract(settings: BackboneSettings, clips: Sequence[Clip], runner: Runner) -> Features:
     """Return the clips' features. The cache holds every layer, so choosing others costs nothing."""
-    network = digest("features", VERSION, settings.identity())
+    family(settings).check(settings, clips)
+    network = identity(settings)
     keys = [digest(network, content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)]
     with _unloading():
         blank = _outline(settings, network, clips, runner)
@@ -35,32 +65,48 @@ def extract(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Feat
         return replace(blank, layers=runner.cache.through(digest("layers", keys, names), work))
 
 
-def outline(settings: "Backbone", clips: Sequence[Clip], runner: Runner) -> Features:
+def outline(settings: BackboneSettings, clips: Sequence[Clip], runner: Runner) -> Features:
     """Return features with the right names and readout, whose layers are one column of zeros."""
     with _unloading():
-        return _outline(settings, digest("features", VERSION, settings.identity()), clips, runner)
+        return _outline(settings, identity(settings), clips, runner)
 
 
-def _outline(settings: "Backbone", network: str, clips: Sequence[Clip], runner: Runner) -> Features:
+def identity(settings: BackboneSettings) -> str:
+    """Fetch the network if need be, and return a digest of all that its features depend on."""
+    network = family(settings).identify(settings)
+    return digest("features", VERSION, (network, settings.frames, settings.size, settings.grid))
+
+
+def _outline(settings: BackboneSettings, network: str, clips: Sequence[Clip], runner: Runner) -> Features:
     # The description names files, whereas the features depend on their content alone.
-    key = digest(network, settings.backbone, str(settings.weights))
+    key = digest("card", network, settings.backbone, str(settings.weights))
     (card,) = runner.here.run("Loading the backbone", [Task(key, partial(_card, settings))], "serial")
-    description, known, usual, readout = card
-    layers = dict.fromkeys(choose_layers(settings, known) or usual or known, np.zeros((len(clips), 1)))
-    kept = readout if readout and readout.layer in layers else None
-    return Features(tuple(clip.name for clip in clips), layers, kept, description)
+    names = settings.choose_layers(card.layers) or card.usual or card.layers
+    layers = dict.fromkeys(names, np.zeros((len(clips), 1)))
+    readout = card.readout if card.readout and card.readout.layer in layers else None
+    return Features(tuple(clip.name for clip in clips), layers, readout, card.describe(clips))
 
 
 def _layers(
-    settings: "Backbone", keys: list[str], clips: Sequence[Clip], names: list[str], runner: Runner
+    settings: BackboneSettings, keys: list[str], clips: Sequence[Clip], names: list[str], runner: Runner
 ) -> Arrays:
     rows = {key: _only(names, row) for key in set(keys) if (row := runner.cache.get(key))}
-    pending = [(key, clip) for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows]
-    chunks = [dict(pending[start : start + CHUNK]) for start in range(0, len(pending), CHUNK)]
+    pending = {clip: key for key, clip in dict(zip(keys, clips, strict=True)).items() if key not in rows}
+    chunks = [{clip: pending[clip] for clip in chunk} for chunk in _chunks(list(pending))]
     tasks = [Task(None, partial(_encode, settings, runner.here, chunk, names)) for chunk in chunks]
-    for result in runner.run(f"Features of {len(pending)} clips, {CHUNK} a step", tasks, "serial"):
+    for result in runner.run(f"Features of {len(pending)} clips", tasks, "serial"):
         rows |= result
     return {name: np.stack([rows[key][name] for key in keys]) for name in names}
+
+
+def _chunks(clips: Sequence[Clip]) -> list[list[Clip]]:
+    """Divide clips among tasks. Those of one film stay together, so that it is decoded once."""
+    chunks: list[list[Clip]] = []
+    for group in by_file(clips):
+        if not chunks or len(chunks[-1]) + len(group) > CHUNK:
+            chunks.append([])
+        chunks[-1] += group
+    return chunks
 
 
 @contextmanager
@@ -73,35 +119,53 @@ def _unloading() -> Iterator[None]:
 
 
 @lru_cache(maxsize=1)
-def _load(settings: "Backbone") -> Encoder:
-    return settings.family.load(settings)
+def _load(settings: BackboneSettings) -> Encoder:
+    return family(settings).load(settings)
 
 
 @lru_cache(maxsize=1)
-def _start(settings: "Backbone", machine: Runner) -> Callable[[Array], Arrays]:
+def _start(settings: BackboneSettings, machine: Runner) -> Callable[[Array], Arrays]:
     """Ready the backbone once for all the chunks that a process runs."""
     return _load(settings).start(machine)
 
 
-def _card(settings: "Backbone") -> tuple[str, Sequence[str], Sequence[str], Readout | None]:
-    """Return all that is needed of a backbone once its clips are cached."""
+def _card(settings: BackboneSettings) -> Card:
     encoder = _load(settings)
-    description = f"{encoder.description}, {encoder.view.frames} frames of {encoder.view.size} px"
-    return description, encoder.layers, encoder.usual, encoder.readout
+    view = encoder.view
+    return Card(encoder.description, view.frames, view.size, encoder.layers, encoder.usual, encoder.readout)
 
 
 def _encode(
-    settings: "Backbone", machine: Runner, clips: dict[str, Clip], names: list[str]
+    settings: BackboneSettings, machine: Runner, keys: dict[Clip, str], names: list[str]
 ) -> dict[str, Arrays]:
+    """Encode and cache some clips, and return their layers by key. One that is unreadable stops no other file."""
     view, network = _load(settings).view, _start(settings, machine)
+    errors: list[InputError] = []
 
-    def encode(key: str) -> Arrays:
-        row = Task(key, lambda: network(read_view(clips[key], view)))(machine.cache)
-        return _only(names, row)
+    def encode(item: tuple[Clip, Array | None]) -> dict[str, Arrays]:
+        clip, frames = item
+        task = Task(keys[clip], lambda: network(read_view(clip, view) if frames is None else frames))
+        return {keys[clip]: _only(names, task(machine.cache))}
 
-    outcomes = list(ahead(attempt(encode), clips, machine.cpus))
-    refuse([outcome for outcome in outcomes if isinstance(outcome, InputError)])
-    return {key: row for key, row in zip(clips, outcomes, strict=True) if isinstance(row, dict)}
+    rows: dict[str, Arrays] = {}
+    for outcome in ahead(attempt(encode), _with_film_frames(list(keys), view, errors), machine.cpus):
+        if isinstance(outcome, InputError):
+            errors.append(outcome)
+        else:
+            rows |= outcome
+    refuse(errors)
+    return rows
+
+
+def _with_film_frames(
+    clips: Sequence[Clip], view: View, errors: list[InputError]
+) -> Iterator[tuple[Clip, Array | None]]:
+    """Yield each clip, with its frames if it shares a film. The others are decoded side by side, later."""
+    for group in by_file(clips):
+        try:
+            yield from zip(group, read_views(group, view) if len(group) > 1 else [None], strict=True)
+        except InputError as error:
+            errors.append(error)
 
 
 def _only(names: Sequence[str], row: Arrays) -> Arrays:

@@ -4,37 +4,53 @@ import pickle
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from actdecode.data import Array, Arrays, Features, InputError, listing, suggest
+from actdecode.data import Array, Arrays, Features, InputError, listing
 from actdecode.data.codec import encode
 from actdecode.store import format1
 from actdecode.store.archive import read_archive, write_archive
+from actdecode.store.fetched import present
+from actdecode.store.runner import Runner
 from actdecode.store.tables import numbers, read_table, require_filled
 from actdecode.video.clips import Clip
-from actdecode.video.names import Directory
+from actdecode.video.names import match_rows
+from actdecode.video.settings import BackboneSettings
 
 VERSION = 2
 SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv", ".xlsx")
 
 
-def write_features(path: Path, features: Features) -> None:
+def write_features(path: str | Path, features: Features) -> None:
     """Write the layers, the readout and the stimuli's names as one HDF5 file."""
-    write_archive(path, "features", VERSION, encode(features) | {"stimuli": np.array(features.stimuli, str)})
+    write_archive(
+        Path(path), "features", VERSION, encode(features) | {"stimuli": np.array(features.stimuli, str)}
+    )
 
 
-def read_features(path: Path) -> Features:
+def read_features(path: str | Path, standardise: bool = True) -> Features:
     """Read a file from `write_features`, an ``.npz`` or a table.
 
     An ``.npz`` holds the names in ``stimuli`` and one (stimuli, ...) array per layer, from early to late. A
     table has a ``stimulus`` column and one column per unit, which together make the layer ``features``.
+
+    Parameters
+    ----------
+    path
+        The file.
+    standardise
+        Z-score each column of a table or an ``.npz`` over the file's rows, so that its unit does not matter.
+        A file from `write_features` is never changed, since its readout fits its values.
+
+    Returns
+    -------
+    Features
+        With (stimuli, units) float32 layers.
     """
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
+    path = present(Path(path))
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx") and not h5py.is_hdf5(path):
         names, layers = _read_columns(path)
     elif path.suffix.lower() == ".npz" and zipfile.is_zipfile(path):
@@ -52,33 +68,37 @@ def read_features(path: Path) -> Features:
                 f"{path}: {name!r} must hold one row of numbers for each of the {len(stimuli)} stimuli, "
                 f"but is {layer.dtype} of shape {layer.shape}. Transpose it, or leave it out."
             )
-        layers[name] = layer.reshape(len(stimuli), -1).astype(np.float32)
+        layers[name] = layer.reshape(len(stimuli), -1).astype(float)
         if (bad := ~np.isfinite(layers[name]).all(axis=1)).any():
             raise InputError(f"{path}: {name!r} has missing values for {listing(names[bad])}. Fill them in.")
-    return Features(stimuli, layers, backbone=f"precomputed ({path.name})")
+        layers[name] = (_standardised(layers[name]) if standardise else layers[name]).astype(np.float32)
+    return Features(stimuli, layers, backbone=f"precomputed ({path.name}){', z-scored' * standardise}")
 
 
-def select(path: Path, features: Features, clips: Sequence[Clip], layers: Sequence[str]) -> Features:
-    """Keep the rows from `path` that are named after some clips or their files, and some layers, or all."""
-    directory, owners, rows = Directory(features.stimuli), dict[int, Clip](), []
-    for clip in clips:
-        whole = clip.path.is_file() and clip.start is None and clip.end is None
-        found = directory.find(clip.name) or (directory.find(str(clip.path)) if whole else [])
-        if len(found) != 1:
-            raise InputError(
-                f"{path} has {'several rows of' if found else 'no'} features for the stimulus {clip.name!r}. "
-                f"{suggest(clip.name, features.stimuli)} Name each row after its stimulus or its file."
-            )
-        rows.append(features.stimuli[found[0]])
-        if (owner := owners.setdefault(found[0], clip)) != clip and not (whole and owner.path == clip.path):
-            raise InputError(
-                f"{path} has only the row {rows[-1]!r} for both {owner.name!r} and {clip.name!r}. Give each one."
-            )
-    kept = {name: features.layers[name] for name in layers or features.layers}
-    readout = features.readout if features.readout and features.readout.layer in kept else None
-    return replace(
-        replace(features, layers=kept, readout=readout).take(rows), stimuli=tuple(clip.name for clip in clips)
-    )
+def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
+    """Refuse a file that cannot be read, or that lacks a stimulus or a layer."""
+    extract(settings, clips, Runner())
+
+
+def extract(settings: BackboneSettings, clips: Sequence[Clip], runner: Runner) -> Features:
+    """Keep the file's rows that are named after the clips or their files, and the layers that are asked for."""
+    features = read_features(path := Path(settings.backbone))
+    rows = match_rows(path, features.stimuli, clips, "features")
+    names = settings.choose_layers(list(features.layers)) or features.layers
+    layers = {name: features.layers[name][rows] for name in names}
+    readout = features.readout if features.readout and features.readout.layer in layers else None
+    return Features(tuple(clip.name for clip in clips), layers, readout, features.backbone)
+
+
+outline = extract
+
+
+def _standardised(layer: Array) -> Array:
+    """Give each column the mean 0 and the standard deviation 1. One that varies by rounding alone becomes 0."""
+    centred = layer - layer.mean(axis=0)
+    spread = centred.std(axis=0)
+    varies = spread > 1e-13 * np.abs(layer).max(axis=0)
+    return np.divide(centred, spread, out=np.zeros_like(centred), where=varies)
 
 
 def _read_columns(path: Path) -> tuple[Array, Arrays]:

@@ -3,16 +3,18 @@
 import bisect
 import heapq
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
 
 from actdecode.data import Array, InputError
+from actdecode.video.clips import Span
 
 REORDER = 4
 """The frames held back to put timestamps in order."""
@@ -28,6 +30,9 @@ OVERRUN = 0.1
 
 TICK = 1e-4
 """Times closer than this are the same time."""
+
+ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.partition(".")[0]) >= 17 else {}
+"""From version 17, PyAV scales frames on every CPU unless it is told otherwise."""
 
 Shown = tuple[float, av.VideoFrame]
 
@@ -49,20 +54,57 @@ class Film:
             self.aspect = first.width * float(stream.sample_aspect_ratio or 1) / first.height
             self.turns, self.mirrored = _orientation(first)
 
-    def sample(self, start: float, end: float, moments: Sequence[float] | Array, short: int) -> Array:
-        """Return (moments, height, width, 3) uint8 frames at rising fractions of the way to `end`."""
-        end, keyframes = self.survey(start, end)
+    def sample(self, spans: Sequence[Span], moments: Sequence[float] | Array, short: int) -> Iterator[Array]:
+        """Yield the frames of several clips, from one pass through the film.
+
+        Parameters
+        ----------
+        spans
+            Each clip's start and end. They may overlap. If they are in order of time, only the frames of
+            clips that overlap are held at once.
+        moments
+            Rising fractions of the way from a clip's start to its end.
+        short
+            The length wanted of the frames' short side, in pixels.
+
+        Yields
+        ------
+        (moments, height, width, 3) uint8
+            For each span in turn.
+        """
+        ends, keyframes = self.survey(spans)
+        wanted = sorted(
+            (start + moment * (end - start) + TICK, clip)
+            for clip, ((start, _), end) in enumerate(zip(spans, ends, strict=True))
+            for moment in moments
+        )
         width, height = round(short * max(self.aspect, 1)), round(short / min(self.aspect, 1))
         scaler = av.video.reformatter.VideoReformatter()
-        frames = np.empty((len(moments), height, width, 3), np.uint8)
-        times = [start + moment * (end - start) + TICK for moment in moments]
-        for row, frame in enumerate(self._shown_at(times, keyframes)):
-            scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="BILINEAR", threads=1)
-            frames[row] = scaled.to_ndarray()
-        return np.rot90(frames[:, ::-1] if self.mirrored else frames, self.turns, axes=(1, 2))
+        gathered: dict[int, list[Array]] = defaultdict(list)
+        turn = 0
+        shown = self._shown_at([time for time, _ in wanted], keyframes)
+        for (_, clip), frame in zip(wanted, shown, strict=True):
+            scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="BILINEAR", **ONE_THREAD)
+            gathered[clip].append(scaled.to_ndarray().copy())
+            while len(gathered[turn]) == len(moments):
+                frames = np.stack(gathered.pop(turn))
+                yield np.rot90(frames[:, ::-1] if self.mirrored else frames, self.turns, axes=(1, 2))
+                turn += 1
 
-    def survey(self, start: float, end: float) -> tuple[float, list[float]]:
-        """Return where a clip really ends, and the times of its keyframes, from the packets alone."""
+    def survey(self, spans: Sequence[Span]) -> tuple[list[float], list[float]]:
+        """Return where each clip really ends, and the times of the keyframes. No frame is decoded."""
+        length, keyframes = self._scan(min(start for start, _ in spans), max(end for _, end in spans))
+        for start, end in spans:
+            if start >= length - TICK or length + OVERRUN < end < math.inf:
+                wanted = f"from {start:g} s" + (f" to {end:g} s" if end < math.inf else "")
+                raise InputError(
+                    f"{self.path} lasts {length:.2f} s, but a clip is cut from it {wanted}. "
+                    "Give start and end in seconds, within the film."
+                )
+        return [min(end, length) for _, end in spans], keyframes
+
+    def _scan(self, start: float, end: float) -> tuple[float, list[float]]:
+        """Read the packets from `start` until past `end`. Return the time reached, and the keyframes' times."""
         for place in self._places(start):
             last, length, keyframes = -math.inf, 0.0, []
             with self._open(place) as (container, stream):
@@ -82,13 +124,7 @@ class Film:
                         break
             if length > start:
                 break
-        if start >= length - TICK or length + OVERRUN < end < math.inf:
-            wanted = f"from {start:g} s" + (f" to {end:g} s" if end < math.inf else "")
-            raise InputError(
-                f"{self.path} lasts {length:.2f} s, but a clip is cut from it {wanted}. "
-                "Give start and end in seconds, within the film."
-            )
-        return min(end, length), keyframes
+        return length, keyframes
 
     def _shown_at(self, times: Sequence[float], keyframes: list[float]) -> Iterator[av.VideoFrame]:
         """Yield the frame on screen at each time, seeking over the stretches that nothing needs."""

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from actdecode.data import Array, InputError
+from actdecode.store.fetched import fetched
 from actdecode.store.runner import Runner
-from actdecode.video.clips import PICTURES, Clip
+from actdecode.video.clips import Clip, by_file
 from actdecode.video.threads import ahead, attempt
 
 GREY = (128, 128, 128, 255)
@@ -33,10 +34,18 @@ def read_view(clip: Clip, view: View) -> Array:
 
     A clip that shows one image throughout gives that one frame, so that a network need not repeat its work.
     """
-    frames = read_frames(clip, (np.arange(view.frames) + 0.5) / view.frames, round(view.size * view.zoom))
-    top, left = ((side - view.size) // 2 for side in frames.shape[1:3])
-    square = frames[:, top : top + view.size, left : left + view.size]
-    return np.ascontiguousarray(square[:1] if all(np.array_equal(square[0], f) for f in square) else square)
+    (frames,) = read_views([clip], view)
+    return frames
+
+
+def read_views(clips: Sequence[Clip], view: View) -> Iterator[Array]:
+    """Yield what `read_view` gives for each of several clips of one file, which is decoded once."""
+    moments = (np.arange(view.frames) + 0.5) / view.frames
+    for frames in _read(clips, moments, round(view.size * view.zoom)):
+        top, left = ((side - view.size) // 2 for side in frames.shape[1:3])
+        square = frames[:, top : top + view.size, left : left + view.size]
+        still = all(np.array_equal(square[0], frame) for frame in square)
+        yield np.ascontiguousarray(square[:1] if still else square)
 
 
 def read_frames(clip: Clip, moments: Sequence[float] | Array, short: int) -> Array:
@@ -44,13 +53,19 @@ def read_frames(clip: Clip, moments: Sequence[float] | Array, short: int) -> Arr
 
     `moments` are rising fractions of the clip's length, and `short` is the length wanted of the short side.
     """
-    with _naming(clip):
-        if clip.path.suffix.lower() in PICTURES:
-            picture = _read_picture(clip, short)
-            return np.broadcast_to(picture, (len(moments), *picture.shape))
-        from actdecode.video.film import Film
+    (frames,) = _read([clip], moments, short)
+    return frames
 
-        return Film(clip.path).sample(*clip.span, moments, short)
+
+def _read(clips: Sequence[Clip], moments: Sequence[float] | Array, short: int) -> Iterator[Array]:
+    with _naming(first := clips[0]):
+        if first.is_picture:
+            picture = _read_picture(first, short)
+            yield from [np.broadcast_to(picture, (len(moments), *picture.shape))] * len(clips)
+        else:
+            from actdecode.video.film import Film
+
+            yield from Film(first.path).sample([clip.span for clip in clips], moments, short)
 
 
 def thumbnail(clip: Clip, size: int) -> Array:
@@ -61,13 +76,8 @@ def thumbnail(clip: Clip, size: int) -> Array:
 
 def require_readable(clips: Sequence[Clip]) -> None:
     """Refuse clips that do not open, naming them all at once."""
-    refuse(
-        [
-            outcome
-            for outcome in ahead(attempt(_open), clips, Runner().cpus)
-            if isinstance(outcome, InputError)
-        ]
-    )
+    outcomes = ahead(attempt(_open), by_file(clips), Runner().cpus)
+    refuse([outcome for outcome in outcomes if isinstance(outcome, InputError)])
 
 
 def refuse(errors: Sequence[InputError]) -> None:
@@ -79,17 +89,17 @@ def refuse(errors: Sequence[InputError]) -> None:
         raise InputError("\n".join(lines))
 
 
-def _open(clip: Clip) -> None:
-    with _naming(clip):
-        if clip.path.suffix.lower() in PICTURES:
-            with Image.open(clip.path) as picture:
+def _open(clips: Sequence[Clip]) -> None:
+    with _naming(first := clips[0]):
+        if first.is_picture:
+            with Image.open(first.path) as picture:
                 picture.verify()
         else:
             from actdecode.video.film import Film
 
-            film = Film(clip.path)
-            if clip.start or clip.end:
-                film.survey(*clip.span)
+            film = Film(first.path)
+            if spans := [clip.span for clip in clips if clip.start or clip.end]:
+                film.survey(spans)
 
 
 def _read_picture(clip: Clip, short: int) -> Array:
@@ -105,8 +115,9 @@ def _read_picture(clip: Clip, short: int) -> Array:
 @contextmanager
 def _naming(clip: Clip) -> Iterator[None]:
     """Turn whatever a decoder raises into a message about the clip."""
-    if not clip.path.is_file():
+    if not (clip.path.is_file() or clip.path.is_symlink()):
         raise InputError(f"{clip.path}: there is no such file, for the clip {clip.name!r}.")
+    fetched(clip.path)
     try:
         yield
     except (InputError, ImportError, MemoryError):

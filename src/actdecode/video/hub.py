@@ -1,66 +1,88 @@
 """Hugging Face models: finding their files, without importing transformers."""
 
-import importlib.util
 import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from actdecode.data import InputError, Readout
+from actdecode.store.devices import require_extra
 from actdecode.video.clips import Clip
 from actdecode.video.encoder import Encoder
+from actdecode.video.settings import BackboneSettings
 
-if TYPE_CHECKING:
-    from actdecode.video.backbone import Backbone
-
+SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ("*.json", "*.txt", "*.model")
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 
 
-def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
-    """Refuse a model that cannot be found. Only its small text files are downloaded."""
-    _config(settings.backbone)
+def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
+    """Refuse a model that cannot be found, or is not for this kind of input. Only small files are downloaded."""
+    config, folder = _config(settings.backbone), _small_files(settings.backbone)
+    if any(folder.glob("*.model")):
+        require_extra("sentencepiece", "transformers", f"The tokenizer of {settings.backbone}")
+    sees = any(folder.glob("*preprocessor_config.json"))
+    if not settings.text and not sees and "vocab_size" in config:
+        raise InputError(
+            f"{settings.backbone} reads text, not videos. Name the column of descriptions in features.text."
+        )
+    if settings.text and not {"vocab_size", "text_config"} & config.keys():
+        raise InputError(
+            f"{settings.backbone} reads no text. Remove features.text, or use a model such as {SENTENCE_MODEL!r}."
+        )
 
 
-def reads_text(settings: "Backbone") -> bool:
-    """Say whether the model puts text and images in one space."""
-    return {"text_config", "vision_config"} <= _config(settings.backbone).keys()
+def reads_text(settings: BackboneSettings) -> bool:
+    """Say whether the model can put action names in the space of its features: a video-text or sentence model."""
+    both = {"text_config", "vision_config"} <= _config(settings.backbone).keys()
+    return both or (_small_files(settings.backbone) / "modules.json").is_file()
 
 
-def identify(settings: "Backbone") -> object:
+def identify(settings: BackboneSettings) -> object:
     """Return the commit of a model from the hub, or the files of one in a folder."""
-    folder = _folder(settings.backbone)
+    folder = download(settings.backbone)
     if Path(settings.backbone).is_absolute():
-        return sorted(path for pattern in TEXTS + WEIGHTS for path in folder.glob(pattern))
+        patterns = [*TEXTS, *WEIGHTS, *(f"[0-9]*_*/{pattern}" for pattern in (*TEXTS, *WEIGHTS))]
+        return sorted(path for pattern in patterns for path in folder.glob(pattern))
     return settings.backbone, folder.name
 
 
-def load(settings: "Backbone") -> Encoder:
+def short_name(settings: BackboneSettings) -> str:
+    """Return the model's name for reports: without the path, if it is a folder."""
+    return Path(settings.backbone).name if Path(settings.backbone).is_absolute() else settings.backbone
+
+
+def load(settings: BackboneSettings) -> Encoder:
     """Load the model's visual side."""
     from actdecode.video.transformer import load_encoder
 
-    return load_encoder(_folder(settings.backbone), settings)
+    return load_encoder(download(settings.backbone), short_name(settings), settings)
 
 
-def describe(settings: "Backbone", names: tuple[str, ...]) -> Readout:
+def describe(settings: BackboneSettings, names: tuple[str, ...]) -> Readout:
     """Return a readout for some action names."""
-    from actdecode.video.transformer import text_readout
+    folder = download(settings.backbone)
+    from actdecode.video.language import Reader
 
-    return text_readout(_folder(settings.backbone), settings, names)
+    return Reader(folder, settings, "cpu").readout(names)
+
+
+def _small_files(name: str) -> Path:
+    return _snapshot(name, TEXTS, ("config.json",))
 
 
 def _config(name: str) -> dict[str, object]:
-    path = _snapshot(name, TEXTS, ("config.json",)) / "config.json"
+    path = _small_files(name) / "config.json"
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"{path} is not the configuration of a transformers model: {error}") from error
 
 
-def _folder(name: str) -> Path:
+def download(name: str) -> Path:
+    """Return the folder that holds a model and its weights, fetching them if need be."""
     for pattern in WEIGHTS:
-        folder = _snapshot(name, (*TEXTS, pattern), WEIGHTS)
+        folder = _snapshot(name, (*TEXTS, pattern, f"*_Dense/{pattern}"), WEIGHTS)
         if _holds(folder, WEIGHTS):
             return folder
     raise InputError(f"{name} has no model.safetensors or pytorch_model.bin. Choose a model with weights.")
@@ -68,10 +90,8 @@ def _folder(name: str) -> Path:
 
 def _snapshot(name: str, patterns: Sequence[str], enough: Sequence[str]) -> Path:
     """Return a model's folder. The hub is asked only if the copy on this machine has none of `enough`."""
-    if importlib.util.find_spec("transformers") is None:
-        raise InputError(
-            f"The backbone {name} needs transformers. Run: pip install 'actdecode[transformers]'"
-        )
+    for module in ("transformers", "torch"):
+        require_extra(module, "transformers", f"The backbone {name}")
     if Path(name).is_absolute():
         return Path(name)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -3,17 +3,14 @@
 import itertools
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from actdecode.data import Array, Arrays, InputError
 from actdecode.video.clips import Clip
-from actdecode.video.encoder import Encoder, choose_layers
+from actdecode.video.encoder import Encoder
 from actdecode.video.frames import View
-
-if TYPE_CHECKING:
-    from actdecode.video.backbone import Backbone
+from actdecode.video.settings import BackboneSettings
 
 VIEW = View(24, 64)
 LAYERS = ("energy", "motion")
@@ -35,9 +32,9 @@ FLOOR = 1e-3
 """The response to a contrast too faint to see."""
 
 
-def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
+def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
     """Refuse unknown layers, and too few frames or pixels to hold the filters."""
-    choose_layers(settings, LAYERS)
+    settings.choose_layers(LAYERS)
     if (settings.frames or VIEW.frames) < MOMENTS or (settings.size or VIEW.size) < 3 * max(SPATIAL):
         raise InputError(
             f"motion-energy needs at least {MOMENTS} frames of {3 * max(SPATIAL)} px. "
@@ -45,12 +42,12 @@ def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
         )
 
 
-def identify(settings: "Backbone") -> object:
+def identify(settings: BackboneSettings) -> object:
     """Return the filters' parameters."""
     return settings.backbone, SPATIAL, TEMPORAL, DIRECTIONS, PLACES, MOMENTS, FLOOR
 
 
-def load(settings: "Backbone") -> Encoder:
+def load(settings: BackboneSettings) -> Encoder:
     """Return the filter bank."""
     view = View(settings.frames or VIEW.frames, settings.size or VIEW.size)
     encoding = partial(encode, length=view.frames, grid=settings.grid)

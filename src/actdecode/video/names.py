@@ -1,10 +1,12 @@
 """Finding a stimulus that another table calls by another spelling, or by its file."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
+from actdecode.data import InputError, suggest
 from actdecode.data.names import plain_name
-from actdecode.video.clips import PICTURES, VIDEOS
+from actdecode.video.clips import PICTURES, VIDEOS, Clip
 
 
 class Directory:
@@ -30,6 +32,35 @@ class Directory:
     def find(self, name: str) -> list[int]:
         """Return the rows that fit a name best: none, one, or several that fit equally well."""
         return next((self._rows[key][1] for key in _spellings(name) if key in self._rows), [])
+
+
+def match_rows(path: Path, names: Sequence[str], clips: Sequence[Clip], what: str) -> list[int]:
+    """Return the row of each clip among a file's `names`: by the clip's name, or else by its file's.
+
+    `what` the rows hold goes into the messages.
+    """
+    directory, loose = Directory(names), Directory(map(_one_separator, names))
+    owners: dict[int, Clip] = {}
+    rows = []
+    for clip in clips:
+        whole = clip.path.is_file() and clip.start is None and clip.end is None
+        found = directory.find(clip.name) or (directory.find(str(clip.path)) if whole else [])
+        found = found or loose.find(_one_separator(clip.name))
+        if len(found) != 1:
+            raise InputError(
+                f"{path} has {'several rows of' if found else 'no'} {what} for the stimulus {clip.name!r}. "
+                f"{suggest(clip.name, names)} Name each row after its stimulus or its file."
+            )
+        rows.append(row := found[0])
+        if (owner := owners.setdefault(row, clip)) != clip and not (whole and owner.path == clip.path):
+            raise InputError(
+                f"{path} has only the row {names[row]!r} for both {owner.name!r} and {clip.name!r}. Give each one."
+            )
+    return rows
+
+
+def _one_separator(name: str) -> str:
+    return re.sub(r"(?<=\w)[-_ ](?=\w)", "_", name)
 
 
 def _spellings(name: str) -> Iterator[str]:

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actdecode.data import InputError, Readout, listing
+from actdecode.store.devices import require_torch
 from actdecode.store.download import Remote, fetch
 from actdecode.store.memory import require_memory
 from actdecode.video.clips import Clip, contents
-from actdecode.video.encoder import Encoder, choose_layers
+from actdecode.video.encoder import Encoder
 from actdecode.video.frames import View
+from actdecode.video.settings import BackboneSettings
 from actdecode.video.tuned import read_tuning
 
 if TYPE_CHECKING:
-    from actdecode.video.backbone import Backbone
     from actdecode.video.networks.parts import Network
 
 BYTES_PER_PIXEL = 400
@@ -75,17 +76,18 @@ def kinetics_classes() -> tuple[str, ...]:
     return tuple(resources.files(__package__).joinpath("kinetics400.txt").read_text("utf-8").splitlines())
 
 
-def view_of(settings: "Backbone") -> View:
+def view_of(settings: BackboneSettings) -> View:
     """Return the view that the settings ask for, or else the one that the weights were trained on."""
     view = CATALOGUE[settings.backbone].view
     trained = read_tuning(settings.weights) or view
     return replace(view, frames=settings.frames or trained.frames, size=settings.size or trained.size)
 
 
-def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
+def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
     """Refuse unknown layers, a view that the network cannot take, and weights trained on the clips."""
+    require_torch(f"The backbone {settings.backbone}")
     entry, view = CATALOGUE[settings.backbone], view_of(settings)
-    choose_layers(settings, entry.layers)
+    settings.choose_layers(entry.layers)
     if settings.weights and not settings.weights.is_file():
         raise InputError(f"features.weights: {settings.weights} is a folder. Name the checkpoint file in it.")
     if settings.backbone == "c3d" and view != entry.view:
@@ -101,17 +103,17 @@ def check(settings: "Backbone", clips: Sequence[Clip]) -> None:
             )
 
 
-def identify(settings: "Backbone") -> object:
+def identify(settings: BackboneSettings) -> object:
     """Return the network's name and its checkpoint, downloaded if the settings give none."""
     return settings.backbone, checkpoint(settings)
 
 
-def checkpoint(settings: "Backbone") -> Path:
+def checkpoint(settings: BackboneSettings) -> Path:
     """Return the weights that the settings name, or else the official ones."""
     return settings.weights or fetch([CATALOGUE[settings.backbone].remote])[0]
 
 
-def build(settings: "Backbone") -> "Network":
+def build(settings: BackboneSettings) -> "Network":
     """Return the trained network."""
     from actdecode.video.weights import fill, read_state
 
@@ -123,7 +125,7 @@ def build(settings: "Backbone") -> "Network":
     return network.eval()
 
 
-def load(settings: "Backbone") -> Encoder:
+def load(settings: BackboneSettings) -> Encoder:
     """Load the network and its classifier."""
     from actdecode.video.engine import Probe, prepare, to_numpy
 

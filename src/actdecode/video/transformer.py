@@ -3,38 +3,31 @@
 import json
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
-from actdecode.data import Array, Arrays, InputError, Readout, listing
+from actdecode.data import Array, Arrays, Readout
 from actdecode.store.devices import pick_device
 from actdecode.store.runner import Runner
 from actdecode.video.encoder import Encoder
 from actdecode.video.engine import exact_inference, pool_cells, to_numpy
 from actdecode.video.frames import View
-
-if TYPE_CHECKING:
-    from actdecode.video.backbone import Backbone
+from actdecode.video.pretrained import explaining, load_model
+from actdecode.video.settings import BackboneSettings
 
 FRAMES = 8
 """Frames per clip for a model of single images, whose features are then averaged."""
 
-PROMPTS = ("{}", "a video of {}", "a video of a person {}", "a photo of a person {}")
 
-
-def load_encoder(folder: Path, settings: "Backbone") -> Encoder:
+def load_encoder(folder: Path, name: str, settings: BackboneSettings) -> Encoder:
     """Load a model, and try it on a blank picture to learn its layers."""
-    name = folder.name if Path(settings.backbone).is_absolute() else settings.backbone
-    with _explaining(settings):
-        seer = Seer(_load_model(folder, settings), _processor(folder), settings)
+    with explaining(settings, "an image or video", "facebook/dinov2-small"):
+        seer = Seer(load_model(folder, settings), _processor(folder), settings)
         layers = tuple(seer(np.zeros((1, seer.view.size, seer.view.size, 3), np.uint8)))
     depth = len(layers) - ("embedding" in layers)
     usual = {f"layer{math.ceil(depth * quarter / 4)}" for quarter in (1, 2, 3, 4)} | {"embedding"}
@@ -46,7 +39,7 @@ def load_encoder(folder: Path, settings: "Backbone") -> Encoder:
 class Seer:
     """A model's visual side, as a function from (frames, size, size, 3) uint8 to a vector per layer."""
 
-    def __init__(self, model: Any, processor: dict[str, Any], settings: "Backbone") -> None:
+    def __init__(self, model: Any, processor: dict[str, Any], settings: BackboneSettings) -> None:
         self.model, self.processor, self.grid, self.lock = model, processor, settings.grid, threading.Lock()
         self.config = getattr(model.config, "vision_config", model.config)
         self.trained_frames = getattr(
@@ -127,65 +120,8 @@ class Seer:
         return torch.cat([state[:, 0].mean(0), cells / self.grid]) if special else cells
 
 
-def text_readout(folder: Path, settings: "Backbone", names: tuple[str, ...]) -> Readout:
-    """Return the readout whose logits are the model's scaled cosines between a clip and each name."""
-    with _explaining(settings), torch.inference_mode():
-        model = _load_model(folder, settings)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        padding = "max_length" if model.config.model_type.startswith("siglip") else "longest"
-        longest = model.config.text_config.max_position_embeddings
-        rows = []
-        for name in names:
-            texts = [prompt.format(name.replace("_", " ")) for prompt in PROMPTS]
-            tokens = tokenizer(
-                texts, padding=padding, truncation=True, max_length=longest, return_tensors="pt"
-            )
-            vectors = model.get_text_features(**tokens).pooler_output
-            rows.append(functional.normalize(vectors).mean(0))
-        weight = functional.normalize(torch.stack(rows)) * model.logit_scale.exp()
-    return Readout("embedding", names, weight.numpy(), np.zeros(len(names), np.float32))
-
-
-def _load_model(folder: Path, settings: "Backbone") -> Any:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    kind = (config.architectures or [""])[0]
-    loader = transformers.AutoModel
-    for task in ("ForImageClassification", "ForVideoClassification"):
-        loader = getattr(transformers, f"AutoModel{task}") if kind.endswith(task) else loader
-    model, report = loader.from_pretrained(
-        folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-    )
-    if untrained := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-        raise InputError(
-            f"{settings.backbone} has no weights for {listing(untrained, 3)}, which would be left untrained. "
-            "Choose a complete checkpoint."
-        )
-    return model.eval()
-
-
 def _processor(folder: Path) -> dict[str, Any]:
     """Read how the model's images were prepared. transformers' own processors need torchvision."""
     for path in sorted(folder.glob("*preprocessor_config.json")):
         return dict(json.loads(path.read_bytes()))
     raise ValueError("it has no preprocessor_config.json")
-
-
-@contextmanager
-def _explaining(settings: "Backbone") -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # each architecture fails in its own way
-        cause = str(error).strip().partition("\n")[0]
-        fix = (
-            "Remove features.frames and features.size, or choose"
-            if settings.frames or settings.size
-            else "Choose"
-        )
-        raise InputError(
-            f"{settings.backbone} does not run as an image or video model: {cause}\n"
-            f"{fix} a model that transformers supports, such as 'facebook/dinov2-small'."
-        ) from error

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from actdecode.store.atomic import require_suffix
 from actdecode.store.cache import Cache
+from actdecode.store.devices import require_torch
 from actdecode.store.publishing import require_writable_file
 from actdecode.store.runner import Runner
 from actdecode.video.clips import Clip
@@ -15,8 +16,8 @@ __all__ = ["Finetune", "Summary", "finetune"]
 
 
 def finetune(
-    source: Path,
-    out: Path,
+    source: str | Path,
+    out: str | Path,
     recipe: Finetune | None = None,
     stimuli: Sequence[Clip] = (),
     runner: Runner | None = None,
@@ -43,9 +44,11 @@ def finetune(
     How training went. Under torchrun, every process but the first returns None.
     """
     recipe = recipe or Finetune()
-    require_writable_file(Path(out))
     require_suffix(Path(out), [".safetensors"], "weights")
+    require_torch("Fine-tuning")
     examples = read_examples(Path(source), recipe.classes)
+    clips = [*stimuli, *(example.clip for example in examples)]
+    require_writable_file(Path(out), [source, recipe.weights or "", *(clip.path for clip in clips)])
 
     from actdecode.video.finetuning.job import run
 

@@ -11,6 +11,7 @@ from actdecode.store.runner import Runner, Task
 from actdecode.video import published
 from actdecode.video.clips import Clip
 from actdecode.video.engine import Probe, prepare
+from actdecode.video.extraction import identity
 from actdecode.video.finetuning.recipe import Finetune
 from actdecode.video.finetuning.screening import Seen
 from actdecode.video.frames import View, read_frames, read_view
@@ -31,7 +32,7 @@ def make_feed(recipe: Finetune, machine: Runner) -> Feed:
     view = published.view_of(recipe.start)
     if not recipe.quick:
         return partial(_frames, view, recipe.flip)
-    trunk = digest("trunk", VERSION, recipe.start.identity())
+    trunk = digest("trunk", VERSION, identity(recipe.start))
     encode = prepare(Probe(published.build(recipe.start), ["res5"], None), view, "auto", machine)
 
     def compute(clip: Clip) -> Arrays:

@@ -9,6 +9,7 @@ import numpy as np
 
 from actdecode.data import Array, Arrays, InputError, listing
 from actdecode.store.digest import digest, seeded
+from actdecode.store.fetched import present
 from actdecode.store.runner import Runner, Task
 from actdecode.video.clips import Clip
 from actdecode.video.finetuning.examples import Example
@@ -51,7 +52,7 @@ def screen(
     fingerprint = cache(digest)
 
     def look(clip: Clip) -> Seen:
-        content = fingerprint(clip.path)
+        content = fingerprint(present(clip.path))
         arrays = Task(digest("sketch", VERSION, content, clip.span), lambda: _sketch(clip))(runner.cache)
         return Seen(clip, content, arrays["sketch"])
 
