@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 from actdecode.data import InputError
+from actdecode.decode import MLP
+from actdecode.decode.models.mlp.data import NetworkData
 from actdecode.store import memory
 from actdecode.store.devices import gpu_batches, require_gpu_memory
 from actdecode.store.memory import GB, available_memory, cgroup_limits
@@ -35,3 +38,12 @@ def test_batches_fit_in_the_gpu_s_free_memory(monkeypatch):
     assert gpu_batches("abcde", GB, "cpu") == ["abcde"]
     with pytest.raises(InputError, match=r"4\.0 GB on the GPU"):
         require_gpu_memory(4 * GB, "cuda", "Training", "Lower the batch.")
+
+
+def test_the_mlp_trains_only_as_many_networks_at_once_as_the_gpu_holds(monkeypatch):
+    mlp, counts = MLP(), []
+    sets = [NetworkData.of(np.ones((900, 900)), [np.ones((900, 128))], None, None) for _ in range(5)]
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.mem_get_info", lambda device: (GB / 6, 80 * GB))
+    monkeypatch.setattr(MLP, "_descend", lambda self, batch, device: counts.append(len(batch)) or batch)
+    assert mlp.descend(sets, "cuda") == sets and counts == [2, 2, 1]

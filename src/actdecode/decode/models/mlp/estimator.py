@@ -16,7 +16,7 @@ from actdecode.decode.models.base import Model, Predictor, Table
 from actdecode.decode.models.mlp.data import NetworkData
 from actdecode.decode.models.regression import REGRESSORS, Layers, Regression
 from actdecode.decode.training import TrainingSet, scored_count
-from actdecode.store.devices import pick_device
+from actdecode.store.devices import gpu_batches, pick_device, require_torch
 
 NO_SECOND_LAYER = (
     "A multi-task MLP needs a second layer of features. Use target = 'features' and a backbone that has one, "
@@ -63,7 +63,8 @@ class MLP(Model):
         ]
 
     def check(self, samples: pd.DataFrame, regresses: bool) -> None:
-        """Refuse a multi-task network that has no features to predict."""
+        """Refuse a multi-task network that has no features to predict, and any network if torch is missing."""
+        require_torch("The MLP")
         if self.multitask and not regresses:
             raise InputError(NO_SECOND_LAYER)
 
@@ -95,11 +96,21 @@ class MLP(Model):
 
     def descend(self, sets: Sequence[NetworkData], device: str = "auto") -> list[Layers]:
         """Return a trained network for each set of examples. Those of one shape train side by side."""
+        require_torch("The MLP")
+        device = pick_device(device)
         networks: dict[NetworkData, Layers] = {}
         for shape in dict.fromkeys(data.shape for data in sets):
             alike = [data for data in sets if data.shape == shape]
-            networks.update(zip(alike, self._descend(alike, pick_device(device)), strict=True))
+            for batch in gpu_batches(alike, self._device_memory(alike[0]), device):
+                networks.update(zip(batch, self._descend(batch, device), strict=True))
         return [networks[data] for data in sets]
+
+    def _device_memory(self, data: NetworkData) -> float:
+        """Return the bytes that one network trains in: the inputs, and three copies of its other arrays."""
+        (samples, rows), (_, inputs), *wanted = data.shape
+        units = sum(self.hidden) + sum(width for _, width in wanted)
+        weights = (inputs + units) * max(self.hidden)
+        return 4 * rows * inputs + 12 * (weights + samples * units + samples * min(rows, 2 * inputs))
 
     def _data(self, training: TrainingSet) -> NetworkData:
         wanted = [training.targets()]
