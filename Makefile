@@ -23,7 +23,7 @@ test: .venv/.tests
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(PYTHON) scripts/lowest-versions $(EXCEPT) > $(LOWEST)/constraints.txt
-	$(LOWEST)/bin/python -m pip install -c $(LOWEST)/constraints.txt -e ".[test]"
+	$(LOWEST)/bin/python -m pip install --prefer-binary -c $(LOWEST)/constraints.txt -e ".[test]"
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest $(PYTEST)
 
 lint: .venv/.tests
@@ -39,17 +39,17 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e .
+	$(BIN)/python -m pip install --prefer-binary -e .
 	touch $@
 
 .venv/.product: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[transformers]"
+	$(BIN)/python -m pip install --prefer-binary -e ".[transformers]"
 	touch $@ .venv/.core
 
 .venv/.tests: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[test]"
+	$(BIN)/python -m pip install --prefer-binary -e ".[test]"
 	touch $@ .venv/.product .venv/.core
 
 .venv/.peers: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[benchmark]"
+	$(BIN)/python -m pip install --prefer-binary -e ".[benchmark]"
 	touch $@ .venv/.tests .venv/.product .venv/.core

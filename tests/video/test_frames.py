@@ -9,6 +9,7 @@ from PIL import Image
 
 from actdecode.data import InputError
 from actdecode.video import Clip, film, find_clips, thumbnail
+from actdecode.video.film import _scaling
 from actdecode.video.frames import View, read_frames, read_view, require_readable
 
 FORMATS = [
@@ -96,28 +97,41 @@ def test_frames_are_turned_as_a_player_turns_them(tmp_path, degrees, mirror):
     stored[:16, :16] = 255
     with av.open(str(tmp_path / "turned.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, width=64, height=32)
-        stream.set_display_rotation(degrees, hflip=mirror)
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(stored, "rgb24")), *stream.encode()])
+    # The track header's matrix, from 40 bytes into its body: (a b u; c d v; x y w), with a to d in 16.16 bits.
+    data = bytearray((tmp_path / "turned.mp4").read_bytes())
+    cos, sin, flip = (
+        round(np.cos(np.radians(degrees))),
+        round(np.sin(np.radians(degrees))),
+        -1 if mirror else 1,
+    )
+    matrix = np.array([cos * flip, -sin, 0, sin * flip, cos]) << 16
+    start = data.rindex(b"tkhd") + 44
+    data[start : start + 20] = matrix.astype(">i4").tobytes()
+    (tmp_path / "turned.mp4").write_bytes(data)
     shown = np.rot90(stored, degrees // 90)[:, :: -1 if mirror else 1]
     assert np.array_equal(
         read_frames(Clip("turned", tmp_path / "turned.mp4"), [0.5], 32)[0] > 127, shown > 127
     )
 
 
-@pytest.mark.parametrize(("space", "levels"), [("ITU709", "MPEG"), ("ITU601", "JPEG")])
-def test_colours_follow_the_video_s_tags(tmp_path, space, levels):
-    colour = np.full((32, 32, 3), (200, 40, 90), np.uint8)
-    frame = av.VideoFrame.from_ndarray(colour, "rgb24").reformat(
-        format="yuv420p", dst_colorspace=space, dst_color_range=levels
-    )
+@pytest.mark.parametrize("full_range", [False, True])
+@pytest.mark.parametrize(
+    ("space", "red", "blue"), [(1, 0.2126, 0.0722), (6, 0.299, 0.114)], ids=["709", "601"]
+)
+def test_colours_follow_the_video_s_tags(tmp_path, space, red, blue, full_range):
+    colour = np.array([200, 40, 90])
+    luma = colour @ [red, 1 - red - blue, blue]
+    chroma = (colour[[2, 0]] - luma) / (2 - 2 * np.array([blue, red]))
+    yuv = np.r_[luma, 128 + chroma] if full_range else np.r_[16 + luma * 219 / 255, 128 + chroma * 224 / 255]
+    planes = yuv.round().astype(np.uint8).repeat([1024, 256, 256]).reshape(48, 32)
+    frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+    frame.colorspace, frame.color_range = space, 1 + full_range
     with av.open(str(tmp_path / "c.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, width=32, height=32)
-        stream.codec_context.colorspace, stream.codec_context.color_range = (
-            frame.colorspace,
-            frame.color_range,
-        )
+        stream.codec_context.colorspace, stream.codec_context.color_range = space, 1 + full_range
         container.mux([*stream.encode(frame), *stream.encode()])
-    assert np.abs(read_view(Clip("c", tmp_path / "c.mp4"), View(1, 16)) - colour[0, 0].astype(int)).max() <= 3
+    assert np.abs(read_view(Clip("c", tmp_path / "c.mp4"), View(1, 16)) - colour).max() <= 3
 
 
 @pytest.mark.parametrize(
@@ -141,7 +155,9 @@ def test_odd_videos_give_each_of_their_frames_once_and_in_order(real_data, name,
         frames = np.rot90(frames, axes=(1, 2))
     with av.open(str(path)) as container:
         size = {"width": frames.shape[2], "height": frames.shape[1], "interpolation": "BILINEAR"}
-        plain = [frame.to_ndarray(format="rgb24", **size) for frame in container.decode(video=0)]
+        plain = [
+            frame.to_ndarray(format="rgb24", **size, **_scaling(frame)) for frame in container.decode(video=0)
+        ]
     assert np.array_equal(frames, plain)
 
 

@@ -31,8 +31,6 @@ OVERRUN = 0.1
 TICK = 1e-4
 """Times closer than this are the same time."""
 
-ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.partition(".")[0]) >= 17 else {}
-"""From version 17, PyAV scales frames on every CPU unless it is told otherwise."""
 
 Shown = tuple[float, av.VideoFrame]
 
@@ -84,7 +82,9 @@ class Film:
         turn = 0
         shown = self._shown_at([time for time, _ in wanted], keyframes)
         for (_, clip), frame in zip(wanted, shown, strict=True):
-            scaled = scaler.reformat(frame, width, height, "rgb24", interpolation="BILINEAR", **ONE_THREAD)
+            scaled = scaler.reformat(
+                frame, width, height, "rgb24", interpolation="BILINEAR", **_scaling(frame)
+            )
             gathered[clip].append(scaled.to_ndarray().copy())
             while len(gathered[turn]) == len(moments):
                 frames = np.stack(gathered.pop(turn))
@@ -191,6 +191,14 @@ class Film:
             if place is not None:
                 container.seek(int((place + self.origin) / float(stream.time_base or 1)), stream=stream)
             yield container, stream
+
+
+def _scaling(frame: av.VideoFrame) -> dict[str, Any]:
+    """Return the options that make PyAV scale a frame on one thread, with the colours that its tags give."""
+    if int(av.__version__.partition(".")[0]) >= 17:
+        return {"threads": 1}
+    # Earlier versions have one thread, but follow the tags only if they differ from those asked for.
+    return {"src_color_range": frame.color_range, "dst_color_range": "JPEG", "dst_colorspace": "ITU601"}
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:

@@ -105,7 +105,8 @@ def _open(clips: Sequence[Clip]) -> None:
 def _read_picture(clip: Clip, short: int) -> Array:
     with Image.open(clip.path) as file:
         picture = ImageOps.exif_transpose(file)
-    if picture.mode.startswith("I;16"):  # Pillow would clip these to white
+    if picture.mode.startswith("I;16") or (picture.mode, file.format) == ("I", "PNG"):
+        # Pillow would clip 16 bits to white. Its older versions read those of a PNG as 32.
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     if picture.has_transparency_data:  # what lies under a transparent pixel is arbitrary
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, GREY), picture.convert("RGBA"))
