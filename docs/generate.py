@@ -13,6 +13,7 @@ from actdecode import KNN, MLP, Backbone, Folds, Mixup, Reliable, Ridge, Study
 from actdecode.decode.models import Model
 from actdecode.fmri import Region
 from actdecode.fmri.betas.brainvoyager import BrainVoyager
+from actdecode.fmri.betas.feat import Feat
 from actdecode.fmri.betas.glmsingle import GlmSingle
 from actdecode.fmri.betas.matlab import Matlab, Matrix
 from actdecode.fmri.betas.spm import Spm
@@ -37,6 +38,7 @@ TABLES = {
     "`[responses]` with `table`": Table,
     "`[responses]` with `glmsingle`": GlmSingle,
     "`[responses]` with `spm`": Spm,
+    "`[responses]` with `feat`": Feat,
     "`[responses]` with `brainvoyager`": BrainVoyager,
     "`[responses]` with `matlab`": Matlab,
     "Each of `responses.matrices`": Matrix,

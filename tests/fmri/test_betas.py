@@ -17,7 +17,8 @@ from pydantic import TypeAdapter
 from scipy.io import savemat
 
 from actdecode.data import InputError
-from actdecode.fmri import Source, recognise
+from actdecode.fmri import Source, read_image, recognise
+from actdecode.fmri.betas.brainvoyager import Predictor, _in_time_order
 from actdecode.fmri.betas.pickled import read_pickled
 from actdecode.store.runner import Runner
 from actdecode.store.tables import write_table
@@ -26,6 +27,8 @@ AFFINE = np.diag([2.0, 2, 2, 1])
 BETAS = np.random.default_rng(0).normal(size=(3, 4, 5, 6)).astype(np.float32)
 BRAIN = BETAS[..., 0] > -0.5
 ORDER, NAMES = [2, 0, 2, 1, 0, 1], ["walk", "sit down", "run"]
+DESIGN = [np.zeros((12, 3)), np.zeros((12, 3))]
+DESIGN[0][[0, 3, 6, 9], ORDER[:4]] = DESIGN[1][[1, 5], ORDER[4:]] = 1
 SOURCE = TypeAdapter(Source)
 MODEL = "TYPED_FITHRF_GLMDENOISE_RR"
 
@@ -83,7 +86,7 @@ def save_v5(path, variables):
             return np.array(
                 [tuple(convert(item).values()) for item in value], [(k, object) for k in value[0]]
             )
-        return np.array(value, object) if isinstance(value, list) else value
+        return np.fromiter(value, object) if isinstance(value, list) else value
 
     savemat(path, convert(variables))
 
@@ -96,11 +99,19 @@ def save_glmsingle(folder, kind="npy", betas=BETAS):
     folder.mkdir(parents=True)
     if kind == "mat":
         save_v73(
-            folder / "DESIGNINFO.mat", {"stimorder": np.add(ORDER, 1.0), "numtrialrun": np.array([4.0, 2])}
+            folder / "DESIGNINFO.mat",
+            {
+                "stimorder": np.add(ORDER, 1.0),
+                "numtrialrun": np.array([4.0, 2]),
+                "design": DESIGN,
+                "tr": 2.0,
+                "stimdur": 3.0,
+            },
         )
         save_v73(folder / f"{MODEL}.mat", {"modelmd": betas})
         return
-    design = {"stimorder": list(np.array(ORDER)), "numtrialrun": [4, 2], "tr": 2.0, "params": {"a": None}}
+    design = {"stimorder": list(np.array(ORDER)), "numtrialrun": [4, 2], "params": {"a": None}}
+    design |= {"design": DESIGN, "tr": 2.0, "stimdur": 3}
     np.save(folder / "DESIGNINFO.npy", design)
     np.save(folder / "TYPEB_FITHRF.npy", {"betasmd": -betas})
     if kind == "npy":
@@ -123,6 +134,27 @@ def test_glmsingle_trials_get_their_names_runs_and_places(tmp_path, monkeypatch,
     np.testing.assert_array_equal(responses.space.ijk, np.argwhere(BRAIN))
     assert responses.label("stimulus").tolist() == [NAMES[n] for n in ORDER]
     assert (responses.subjects, "".join(responses.label("run"))) == (["sub-01"], "111122")
+    assert responses.samples["onset"].tolist() == [0, 6, 12, 18, 2, 10]
+    assert set(responses.samples["duration"]) == {3}
+
+
+def test_glmsingle_with_no_designinfo_takes_its_trials_from_events_or_a_list(tmp_path):
+    save_glmsingle(tmp_path / "glm/sub-01")
+    (tmp_path / "glm/sub-01/DESIGNINFO.npy").unlink()
+    (tmp_path / "run-2.tsv").write_text("onset trial_type rt\n9 sit 0.4\n0 run 0.5\n5 press 0\n6 walk 0.6")
+    (tmp_path / "run-10.tsv").write_text("onset trial_type\n0 walk\n8 sit\n12 run")
+    samples = read(tmp_path, glmsingle="glm", events="run-*.tsv", ignore="press").samples
+    assert samples["stimulus"].tolist() == ["run", "walk", "sit", "walk", "sit", "run"]
+    assert samples[["run", "onset", "rt"]].to_numpy().tolist()[2:4] == [["1", 9, "0.4"], ["2", 0, ""]]
+    with pytest.raises(InputError, match=r"names 7 events .* fitted 6"):
+        read(tmp_path, glmsingle="glm", events="run-*.tsv")
+    with pytest.raises(InputError, match=r"no DESIGNINFO .* give 'events', or 'trials'"):
+        read(tmp_path, glmsingle="glm", conditions="run-2.tsv")
+    found = recognise(tmp_path / "glm", tmp_path)
+    write_table(
+        tmp_path / "trials.tsv", found.drafts["trials.tsv"].assign(action=NAMES * 2, run=[1] * 3 + [2] * 3)
+    )
+    assert read(tmp_path, **found.settings).label("stimulus").tolist() == NAMES * 2
 
 
 def test_glmsingle_trials_are_chronological_and_checked_against_events(tmp_path):
@@ -183,11 +215,17 @@ def save_spm(folder, save=save_v5, basis="hrf (with time derivative)"):
     columns = ["(1) sit down*bf(1)", "(1) sit down*bf(2)", "(1) sit downxspeed^1*bf(1)", "(1) R1"]
     columns += ["(2) walk*bf(1)", "(2) sit down*bf(1)", "(2) run*bf(1)", "(1) constant"]
     design = np.ones((10, 8)) * (np.arange(8) != 6)
-    first = {"U": [{"name": ["sit down", "sit downxspeed^1"]}]}
-    second = {"U": [{"name": [name]} for name in NAMES]}
+    first = {"U": [{"name": ["sit down", "sit downxspeed^1"], "ons": np.array([1.0, 7]), "dur": np.ones(2)}]}
+    second = {"U": [{"name": [name], "ons": 9.0 - 3 * n, "dur": 2.0} for n, name in enumerate(NAMES)]}
     folder.mkdir(parents=True)
     model = {"xX": {"name": [f"Sn{c}" for c in columns], "X": design}, "Sess": [first, second]}
-    save(folder / "SPM.mat", {"SPM": model | {"xBF": {"name": basis}, "swd": "D:\\moved"}})
+    save(
+        folder / "SPM.mat",
+        {
+            "SPM": model
+            | {"xBF": {"name": basis, "UNITS": "scans", "dt": 0.125, "T": 16.0}, "swd": "D:\\moved"}
+        },
+    )
     for n in range(8):
         beta = np.where(BRAIN, BETAS[..., n % 6], np.nan)
         nib.save(nib.Nifti1Image(beta, AFFINE), folder / f"beta_{n + 1:04}.nii")
@@ -201,9 +239,11 @@ def test_spm_gives_each_conditions_own_beta(tmp_path, save):
     save(tmp_path / "models/group/SPM.mat", {"SPM": {"xX": {"name": ["mean"]}}})
     responses = read_as_recognised(tmp_path / "models", tmp_path)
     assert responses.subjects == ["alice", "bob"]
-    np.testing.assert_array_equal(responses.subject("bob").values, BETAS[BRAIN].T[[0, 4, 5]])
+    np.testing.assert_array_equal(responses.subject("bob").values, BETAS[BRAIN].T[[0, 5, 4]])
     labels = responses.subject("bob").samples[["stimulus", "run"]].to_numpy().tolist()
-    assert labels == [["sit down", "1"], ["walk", "2"], ["sit down", "2"]]
+    assert labels == [["sit down", "1"], ["sit down", "2"], ["walk", "2"]]
+    times = responses.subject("bob").samples[["onset", "duration"]]
+    np.testing.assert_array_equal(times, [[np.nan, np.nan], [12, 4], [18, 4]])
     assert any("no events for 'Sn(2) run*bf(1)'" in note for note in responses.notes)
 
 
@@ -214,6 +254,7 @@ def test_two_models_of_one_subject_are_refused_but_sessions_are_not(tmp_path):
         read(tmp_path, spm=".")
     responses = read(tmp_path, spm="sub-*/*/a", ignore="walk")
     assert responses.label("run").tolist() == ["ses-1_1", "ses-1_2", "ses-2_1", "ses-2_2"]
+    assert responses.label("session").tolist() == ["ses-1", "ses-1", "ses-2", "ses-2"]
 
 
 def test_spm_without_a_canonical_response_or_a_beta_is_refused(tmp_path):
@@ -319,6 +360,116 @@ def test_matlab_asks_which_of_two_like_matrices_to_read(tmp_path):
     responses = read(tmp_path, matlab=".", matrices=[{"betas": "t"}], conditions="names.txt")
     assert (responses.subjects, responses.label("stimulus").tolist()) == (["s1"], ["a", "b", "c"])
     np.testing.assert_array_equal(responses.values, BETAS[..., 3:].T.reshape(3, -1))
+
+
+@pytest.mark.parametrize("save", [save_v5, save_v73])
+def test_cell_arrays_hold_subjects_or_runs(tmp_path, save):
+    values, runs = BETAS.reshape(-1, 6).T, np.array([1.0, 1, 1, 2, 2, 2])
+    cells = {"Y": [values, values[:4, :50]], "condVec": [np.add(ORDER, 1.0), np.arange(4.0)]}
+    save(tmp_path / "all.mat", cells | {"partVec": [runs, runs[:4]], "onsets": [2.5 * runs, runs[:4]]})
+    responses = read_as_recognised(tmp_path, tmp_path)
+    np.testing.assert_array_equal(responses.subject("sub-2").values, values[:4, :50])
+    labels = responses.subject("sub-1").samples[["stimulus", "run", "onset"]].to_numpy().tolist()
+    assert labels[2:4] == [["3", "1", 2.5], ["2", "2", 5]]
+    save(tmp_path / "all.mat", {"Y": [values[:3], values[3:]], "names": NAMES})
+    with pytest.raises(InputError, match="2 cells, which could be subjects or runs"):
+        read(tmp_path, matlab=".")
+    responses = read(tmp_path, matlab=".", matrices=[{"betas": "Y", "names": "names", "cells": "run"}])
+    np.testing.assert_array_equal(responses.values, values)
+    assert "".join(responses.label("run")) == "111222"
+
+
+def save_feat(folder, betas=BETAS, convolution=3):
+    """Five EVs: a condition with its derivative, a confound, a modulator, a condition and an empty one."""
+    evs = [
+        ("walk", 3, convolution, 1, "20 4 1"),
+        ("motion", 2, 0, 0, "0.1"),
+        ("speed", 3, 3, 0, "2 1 -1\n9 1 1"),
+    ]
+    evs += [("sit down", 3, 2, 0, "2 1 1\n9 1 1"), ("run", 10, 3, 0, "")]
+    lines = ["set fmri(level) 1", "set fmri(evs_orig) 5", "set fmri(evs_real) 6"]
+    for name in ("stats", "custom_timing_files"):
+        (folder / name).mkdir(parents=True)
+    for n, (title, *values, events) in enumerate(evs, start=1):
+        lines += [f"# EV {n} title", f'set fmri(evtitle{n}) "{title}"']
+        lines += [
+            f"set fmri({k}{n}) {v}" for k, v in zip(("shape", "convolve", "deriv_yn"), values, strict=True)
+        ]
+        (folder / f"custom_timing_files/ev{n}.txt").write_text(events)
+    (folder / "design.fsf").write_text("\n".join(lines))
+    for n in range(6):
+        nib.save(nib.Nifti1Image(betas[..., n], AFFINE), folder / f"stats/pe{n + 1}.nii.gz")
+
+
+def test_feat_gives_each_conditions_own_beta(tmp_path):
+    for run in (1, 2):
+        save_feat(tmp_path / f"fsl/sub-01/run{run}.feat", run * BETAS)
+    responses = read_as_recognised(tmp_path / "fsl", tmp_path)
+    np.testing.assert_array_equal(responses.values[2:], 2 * BETAS.reshape(-1, 6).T[[4, 0]])
+    labels = responses.samples[["subject", "run", "stimulus", "onset"]].fillna(-1).to_numpy().tolist()
+    assert labels[2:] == [["sub-01", "run2", "sit down", -1], ["sub-01", "run2", "walk", 20]]
+    save_feat(tmp_path / "fir.feat", convolution=6)
+    with pytest.raises(InputError, match="basis functions"):
+        read(tmp_path, feat="fir.feat")
+
+
+def test_feats_registration_is_applied_in_flirts_coordinates(tmp_path):
+    """FLIRT counts x from the right in both images, so its identity mirrors one that is stored the other way."""
+    save_feat(tmp_path / "a.feat")
+    (reg := tmp_path / "a.feat/reg").mkdir()
+    standard = nib.Nifti1Image(np.ones((3, 4, 5), np.float32), np.diag([-2.0, 2, 2, 1]))
+    standard.set_sform(standard.affine, "mni")
+    nib.save(standard, reg / "standard.nii.gz")
+    np.savetxt(reg / "example_func2standard.mat", nib.affines.from_matvec(np.eye(3), [0, 2, 0]))
+    responses = read(tmp_path, feat="a.feat")
+    assert responses.space.name == "MNI"
+    moved = responses.space.to_image(responses.values[1]).get_fdata()
+    np.testing.assert_allclose(moved[:, 1:], BETAS[::-1, :-1, :, 0], atol=1e-6)
+
+
+def save_afni(stem, names, scales):
+    def entry(kind, name, values):
+        text = f"'{values}~" if kind == "string" else " ".join(map(str, values))
+        return (
+            f"\ntype = {kind}-attribute\nname = {name}\ncount = {len(values) + (kind == 'string')}\n{text}\n"
+        )
+
+    lps = (AFFINE * [[-1], [-1], [1], [1]])[:3].ravel()
+    header = entry("integer", "DATASET_RANK", [3, 6]) + entry("integer", "DATASET_DIMENSIONS", [3, 4, 5])
+    header += entry("integer", "BRICK_TYPES", [1] * 6) + entry("float", "BRICK_FLOAT_FACS", scales)
+    header += entry("float", "DELTA", [-2, -2, 2]) + entry("float", "IJK_TO_DICOM_REAL", lps)
+    header += entry("string", "BYTEORDER_STRING", "LSB_FIRST") + entry(
+        "string", "BRICK_LABS", "~".join(names)
+    )
+    stem.with_suffix(".HEAD").write_text(header + entry("string", "TEMPLATE_SPACE", "MNI_2009c_asym"))
+    stem.with_suffix(".BRIK.gz").write_bytes(
+        gzip.compress(np.rint(BETAS / scales).astype("<i2").tobytes("F"))
+    )
+
+
+def test_afni_gives_its_scaled_betas_and_none_of_its_statistics(tmp_path):
+    names = ["Full_Fstat", "walk#0_Coef", "walk#0_Tstat", "walk_Fstat", "sit#0_Coef", "sit#0_Tstat"]
+    save_afni(tmp_path / "sub-01_stats+tlrc", names, np.arange(1, 7) * 2e-4)
+    responses = read_as_recognised(tmp_path, tmp_path)
+    assert (responses.label("stimulus").tolist(), responses.space.name) == (["walk", "sit"], "MNI")
+    np.testing.assert_allclose(responses.values, BETAS.reshape(-1, 6).T[[1, 4]], atol=1e-3)
+    np.testing.assert_array_equal(responses.space.affine, AFFINE)
+
+
+def test_mgz_is_read_and_needs_its_orientation_flag(tmp_path):
+    nib.save(nib.MGHImage(BETAS, AFFINE), path := tmp_path / "a.mgz")
+    values, space = read_image(path, nib.Nifti1Image(BRAIN.astype(np.uint8), AFFINE))
+    np.testing.assert_array_equal(values, BETAS[BRAIN].T)
+    raw = gzip.decompress(path.read_bytes())
+    path.write_bytes(gzip.compress(raw[:28] + bytes(2) + raw[30:]))
+    assert (space.orientation, read_image(path)[1].orientation) == ("known", "missing")
+
+
+def test_brainvoyager_predictors_take_the_order_and_runs_of_their_design():
+    design = np.zeros((12, 3))
+    design[8:10, 0] = design[3:5, 1] = design[0:2, 2] = 1
+    found = _in_time_order([Predictor(name, n) for n, name in enumerate("abc")], design, [6, 6])
+    assert found == [("c", 2, "1"), ("b", 1, "1"), ("a", 0, "2")]
 
 
 def test_glmsingle_is_recognised_with_draft_names(tmp_path):

@@ -131,6 +131,8 @@ def test_the_cache_is_used_and_is_never_stale(tmp_path, monkeypatch):
         patch.setattr("actdecode.fmri.betas.stored.gather", lambda *_: pytest.fail("read again"))
         table.table.write_text(table.table.read_text().replace("v0", "renamed"))
         assert table.read(runner).label("stimulus")[0] == "renamed"
+        table.table.write_text(table.table.read_text().replace("stimulus", "kind"))
+        assert table.model_copy(update={"stimulus_column": "kind"}).read(runner).label("kind")[0] == "renamed"
     changed = two_subjects(tmp_path, second=2 * BETAS[1], mask="mask.nii").read(runner)
     np.testing.assert_array_equal(changed.subject("b").values, 2 * BETAS[1][BRAIN].T)
     nib.save(nib.Nifti1Image((~BRAIN).astype(np.uint8), AFFINE), tmp_path / "mask.nii")
@@ -164,6 +166,46 @@ def test_cifti_joins_on_structure_and_vertex_with_label_files(tmp_path):
     assert responses.label("stimulus").tolist() == ["run, fast", "sit", "sit", "run, fast"]
     assert responses.label("action").tolist() == ["", "", "sitting", "running"]
     assert responses.label("run").tolist() == ["1", "1", "2", "2"]
+
+
+def test_every_column_stays_with_its_sample(tmp_path):
+    np.save(tmp_path / "a.npy", inside(BRAIN)[:2])
+    np.save(tmp_path / "b.npy", inside(BRAIN)[2:4])
+    (tmp_path / "b.csv").write_text("action;onset;image;Half\nsit;1,5;x;\nrun;n/a;y;2")
+    header = "subject,file,index,labels,action,onset,session,set,role,half,values,source"
+    rows = (
+        "a,a.npy,1,,run,12,01,A,Calibration,1,v,web",
+        "a,a.npy,0,,sit,3,1,B,test,2,,",
+        "b,b.npy,,b.csv,,7,2,,,1,,",
+    )
+    samples = source(tmp_path, header, *rows, run_column="Half").read(Runner()).samples
+    expected = {
+        "stimulus": ["run", "sit", "sit", "run"],
+        "onset": [12, 3, 1.5, 7],
+        "session": ["01", "01", "2", "2"],
+        "set": ["A", "B", "", ""],
+        "role": ["calibration", "", "", ""],
+        "run": ["1", "2", "1", "2"],
+        "image": ["", "", "x", "y"],
+        "values": ["v", "", "", ""],
+        "table_source": ["web", "", "", ""],
+    }
+    assert samples[list(expected)].to_dict("list") == expected
+
+
+def test_a_table_or_a_file_of_labels_needs_no_stimulus(tmp_path):
+    np.save(tmp_path / "a.npy", inside(BRAIN)[:2])
+    (tmp_path / "info.tsv").write_text("half\tcond_name\n1\tGo\n2\tNoGo")
+    for lines in (
+        ["subject,file,labels", "a,a.npy,info.tsv"],
+        ["subject,file,index,cond_name", "a,a.npy,0,Go", "a,a.npy,1,NoGo"],
+    ):
+        assert source(tmp_path, *lines).plan().label("cond_name").tolist() == ["Go", "NoGo"]
+        assert source(tmp_path, *lines, stimulus_column="cond_name", ignore="Go").plan().label(
+            "stimulus"
+        ) == ["NoGo"]
+    with pytest.raises(InputError, match="names no stimuli"):
+        source(tmp_path, "subject,file,index,run", "a,a.npy,0,1").plan()
 
 
 def test_gifti_hemispheres_are_paired(tmp_path):

@@ -47,7 +47,7 @@ def init(path: Path, /, *, out: Path | None = None) -> None:
     Parameters
     ----------
     path
-        BIDS or fMRIPrep; betas from GLMsingle, SPM, BrainVoyager or MATLAB; images; or a table of them.
+        BIDS or fMRIPrep; betas from GLMsingle, SPM, FEAT, BrainVoyager or MATLAB; images; or a table of them.
     out
         The file to write. By default, study.toml beside the data.
     """

@@ -12,16 +12,18 @@ import pandas as pd
 
 from actdecode.data import InputError
 from actdecode.fmri import bids
-from actdecode.fmri.betas import brainvoyager, glmsingle, matlab
-from actdecode.fmri.betas.draft import IMAGES, draft_table, is_mask, loose_images
+from actdecode.fmri.betas import brainvoyager, feat, glmsingle, matfiles, matlab
+from actdecode.fmri.betas.draft import IMAGES, draft_table, guess_columns, is_mask, loose_images
 from actdecode.fmri.betas.search import SUBJECT, files_under, whose
 from actdecode.fmri.betas.stored import for_subject
 from actdecode.fmri.betas.table import Table
+from actdecode.fmri.betas.trials import read_design
 from actdecode.fmri.formats import open_image
 from actdecode.fmri.images import masked, read_mask
 from actdecode.store.tables import TABLES, read_table
 
 NAME_THE_SPACE = 'For Brodmann areas, name the template if the files do not: space = "MNI" or "Talairach".'
+LIST_THE_IGNORED = "List conditions that are not stimuli, such as fixation, under 'ignore'."
 
 
 @dataclass(frozen=True)
@@ -46,27 +48,70 @@ class Recognised:
     notes: tuple[str, ...] = ()
 
 
-def recognise(path: Path, folder: Path | None = None) -> Recognised:
-    """Say how to read a file or folder, for a study in `folder` (by default, beside the data)."""
-    path = path.absolute()
+def recognise(path: str | Path, folder: str | Path | None = None) -> Recognised:
+    """Say how to read a file or folder.
+
+    Parameters
+    ----------
+    folder
+        Where the study will be. By default, beside the data.
+    """
+    path = Path(path).absolute()
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
-    folder = (folder or (path if path.is_dir() else path.parent)).resolve()
+    folder = Path(folder or (path if path.is_dir() else path.parent)).resolve()
 
     def relative(value: object) -> object:
-        return Path(os.path.relpath(value, folder)).as_posix() if isinstance(value, Path) else value
+        return relative_path(value, folder) if isinstance(value, Path) else value
 
-    for look in (_table, _bids, _glmsingle, _spm, _brainvoyager, _matlab, _images):
+    for look in (_table, _bids, _glmsingle, _spm, _feat, _brainvoyager, _matlab, _images):
         if found := look(path.parent.resolve() / path.name if path.is_file() else path.resolve()):
             settings = {key: relative(value) for key, value in found.settings.items()}
             return replace(
                 found, settings=settings, drafts={n: t.map(relative) for n, t in found.drafts.items()}
             )
-    raise InputError(
+    raise InputError(_why_not(path))
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """Return a path as a study in `folder` names it. One on another Windows drive can only be absolute."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.absolute().as_posix()
+
+
+def _why_not(path: Path) -> str:
+    """Say what a folder lacks, as exactly as its files allow."""
+    events = files_under(path, ["*events.tsv"])
+    data = [file for file in files_under(path, [*IMAGES, "*.mat"]) if not is_mask(file)]
+    if events and not data:
+        run = events[0].name.replace("events.tsv", "bold.nii.gz")
+        return (
+            f"{path} has {len(events)} events files but no BOLD images, such as {run}. Download the runs, or "
+            "name fMRIPrep's output folder."
+        )
+    if events:
+        return (
+            f"{path} has time series and events files, but not laid out as BIDS. Name each run "
+            "sub-01/func/sub-01_task-NAME_run-1_bold.nii.gz, with its _events.tsv and _bold.json beside it."
+        )
+    for file in files_under(path, ["*.mat"]):
+        with suppress(InputError):
+            variables = matfiles.read_variables(file)
+            for name in (
+                name for name, value in variables.items() if matfiles.is_numeric(value) and value.ndim > 1
+            ):
+                return (
+                    f"{file} has the matrix {name!r}, but no names that fit it. If it holds betas, list their "
+                    f'names in conditions.txt, and write under [responses]: matlab = "{path.as_posix()}", '
+                    f'matrices = [{{betas = "{name}"}}] and conditions = "conditions.txt".'
+                )
+    return (
         f"{path} holds no responses that actdecode knows. It looked for a table with the columns 'subject' "
-        "and 'file'; a BIDS or fMRIPrep folder; GLMsingle's type B, C or D model; SPM.mat; a BrainVoyager "
-        ".glm; a MATLAB matrix with condition names; and betas in NIfTI, CIFTI, GIFTI or .npy files. "
-        "BOLD runs must be laid out as BIDS."
+        "and 'file'; a BIDS or fMRIPrep folder; GLMsingle's type B, C or D model; SPM.mat; a .feat folder; a "
+        "BrainVoyager .glm; a MATLAB matrix with condition names; and betas in NIfTI, CIFTI, GIFTI, AFNI, MGZ "
+        "or .npy files. BOLD runs must be laid out as BIDS."
     )
 
 
@@ -76,7 +121,13 @@ def _table(path: Path) -> Recognised | None:
     if not (table := next((file for file in texts if _works(read_table, file, ["subject", "file"])), None)):
         return None
     mask = _mask(table.parent, lambda mask: Table(table=table, mask=(mask,)).plan())
-    return Recognised("a table of responses", {"table": table} | mask, notes=(NAME_THE_SPACE,))
+    columns = guess_columns(read_table(table, ["subject", "file"]))
+    settings = {"table": table} | {f"{name}_column": column for name, column in columns.items()} | mask
+    notes = [
+        f"The column {column!r} was taken to name each {name}. Check that it does."
+        for name, column in columns.items()
+    ]
+    return Recognised("a table of responses", settings, notes=(*notes, NAME_THE_SPACE))
 
 
 def _bids(path: Path) -> Recognised | None:
@@ -89,23 +140,37 @@ def _glmsingle(path: Path) -> Recognised | None:
         return None
     subject = whose(models)[0].subject
     mask = _mask(path, lambda mask: glmsingle.open_model(models[0], read_mask(for_subject(mask, subject))))
-    count = 1 + max(glmsingle.read_design(model)[0].max() for model in models)
-    numbered = [f"condition-{n + 1}" for n in range(count)]
-    names = pd.DataFrame({"stimulus": numbered, "action": numbered})
-    notes = [
-        "GLMsingle saves no names. In conditions.tsv, name the stimulus and the action of each column of the "
-        "design; or replace 'conditions' with events = \"bids/{subject}/func/*_events.tsv\".",
-        NAME_THE_SPACE if mask else "GLMsingle saves no affine. For regions and maps, give a NIfTI 'mask'.",
-    ]
-    settings = {"glmsingle": path, "conditions": "conditions.tsv"} | mask
-    return Recognised("GLMsingle's single-trial betas", settings, {"conditions.tsv": names}, tuple(notes))
+    place = (
+        NAME_THE_SPACE if mask else "GLMsingle saves no affine. For regions and maps, give a NIfTI 'mask'."
+    )
+    events = 'events = "bids/{subject}/func/*_events.tsv"'
+    designs = [design for model in models if (design := read_design(model)) is not None]
+    if len(designs) == len(models):
+        key, count = "conditions", 1 + max(design["condition"].max() for design in designs)
+        numbered = [f"condition-{n + 1}" for n in range(count)]
+        names = pd.DataFrame({"stimulus": numbered, "action": numbered})
+        todo = (
+            "GLMsingle saves no names. In conditions.tsv, give the stimulus and action of each design column"
+        )
+    else:
+        key, count = "trials", glmsingle.open_model(models[0], None).rows
+        names = pd.DataFrame({"trial": range(1, count + 1), "stimulus": "", "action": "", "run": ""})
+        todo = "There is no DESIGNINFO. In trials.tsv, give the stimulus, action and run of every trial in time order"
+    settings = {"glmsingle": path, key: f"{key}.tsv"} | mask
+    notes = f"{todo}; or replace {key!r} with {events}.", place
+    return Recognised("GLMsingle's single-trial betas", settings, {f"{key}.tsv": names}, notes)
 
 
 def _spm(path: Path) -> Recognised | None:
     if not files_under(path, ["spm.mat"]):
         return None
-    notes = "List conditions that are not stimuli, such as fixation, under 'ignore'.", NAME_THE_SPACE
-    return Recognised("first-level SPM models", {"spm": path}, notes=notes)
+    return Recognised("first-level SPM models", {"spm": path}, notes=(LIST_THE_IGNORED, NAME_THE_SPACE))
+
+
+def _feat(path: Path) -> Recognised | None:
+    if not feat.first_levels(path):
+        return None
+    return Recognised("first-level FEAT analyses", {"feat": path}, notes=(LIST_THE_IGNORED, NAME_THE_SPACE))
 
 
 def _brainvoyager(path: Path) -> Recognised | None:
@@ -118,16 +183,22 @@ def _matlab(path: Path) -> Recognised | None:
     for file in files_under(path, ["*.mat"]):
         # FSL's transforms share the suffix, and are not MATLAB files.
         with suppress(InputError):
-            if matrices := matlab.discover(variables := matlab.read_variables(file)):
+            if matrices := matfiles.discover(variables := matfiles.read_variables(file)):
                 break
     else:
         return None
     notes = ["Check that 'matrices' names the betas, and no other statistic of them."]
-    if matlab.overlap(variables, matrices):
+    if matfiles.overlap(variables, matrices):
         notes.append(f"Only the first of these is read: {', '.join(matrix.betas for matrix in matrices)}.")
         matrices = matrices[:1]
+    if len(cells := matfiles.split_cells(variables, matrices[0].betas)) > 1:
+        each = (
+            "subject" if len({file.subject for file in whose(files_under(path, ["*.mat"]))}) == 1 else "run"
+        )
+        matrices = [matrices[0].model_copy(update={"cells": each}), *matrices[1:]]
+        notes.append(f"Each cell of {matrices[0].betas} was taken to be a {each}. If not, change 'cells'.")
     settings: dict[str, Any] = {"matrices": [m.model_dump(exclude_defaults=True) for m in matrices]}
-    if len(matlab.default_box()) in np.shape(variables[matrices[0].betas]):
+    if len(matlab.default_box()) in np.shape(cells[0][matrices[0].betas]):
         settings["grid"] = "brainvoyager"
         notes.append(
             "The number of voxels is that of BrainVoyager's default Talairach box. Check that it is."
@@ -140,6 +211,8 @@ def _images(path: Path) -> Recognised | None:
     if not (files := loose_images(path)):
         return None
     table, notes = draft_table(files)
+    if len(table) < 2:
+        return None
     first, subject = table["file"].iloc[0], table["subject"].iloc[0]
     mask = _mask(path, lambda mask: masked(open_image([first]), read_mask(for_subject(mask, subject))))
     settings = {"table": "responses.tsv"} | mask

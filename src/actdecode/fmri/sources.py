@@ -5,13 +5,14 @@ from typing import Annotated
 from pydantic import BaseModel, Discriminator, Tag
 
 from actdecode.fmri.betas.brainvoyager import BrainVoyager
+from actdecode.fmri.betas.feat import Feat
 from actdecode.fmri.betas.glmsingle import GlmSingle
 from actdecode.fmri.betas.matlab import Matlab
 from actdecode.fmri.betas.spm import Spm
 from actdecode.fmri.betas.table import Table
 from actdecode.fmri.bids import Bids
 
-KEYS = ("table", "bids", "glmsingle", "spm", "brainvoyager", "matlab")
+KEYS = ("table", "bids", "glmsingle", "spm", "feat", "brainvoyager", "matlab")
 
 
 def _kind(settings: object) -> str | None:
@@ -25,6 +26,7 @@ Source = Annotated[
     | Annotated[Bids, Tag("bids")]
     | Annotated[GlmSingle, Tag("glmsingle")]
     | Annotated[Spm, Tag("spm")]
+    | Annotated[Feat, Tag("feat")]
     | Annotated[BrainVoyager, Tag("brainvoyager")]
     | Annotated[Matlab, Tag("matlab")],
     Discriminator(

@@ -13,6 +13,7 @@ from actdecode.study.results import Results
 READERS = {
     "glmsingle": "GLMsingle's output",
     "spm": "SPM's output",
+    "feat": "FSL FEAT's output",
     "brainvoyager": "BrainVoyager's output",
     "matlab": "MATLAB files",
     "table": "the files listed in a table",

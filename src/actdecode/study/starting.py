@@ -1,21 +1,30 @@
 """A first `study.toml` for the data that a researcher already has."""
 
 import os
+import re
 import textwrap
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import tomli_w
 
 from actdecode.data import InputError
-from actdecode.fmri import recognise
+from actdecode.data.names import plain_name
+from actdecode.fmri import Recognised, recognise
+from actdecode.fmri.layouts import relative_path
 from actdecode.store.atomic import write_text
 from actdecode.store.publishing import require_writable
 from actdecode.store.tables import TABLES, read_table, write_table
 from actdecode.study.loading import load_study
+from actdecode.study.plan import Plan
 
 ACROSS = '# protocols = ["new-subject", "new-video"]'
 WITHIN = 'protocols = ["within-subject"]'
+EACH_AN_ACTION = (
+    "stimuli.tsv takes each stimulus to be an action of its own. Give videos of one action one name."
+)
 TEMPLATE = """\
 # A study of {summary}. Paths are relative to this file.
 # Check it with 'actdecode check', then run it with 'actdecode run'.
@@ -60,34 +69,46 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
     stimuli = _stimulus_table(home)
     for name, table in found.drafts.items():
         write_table(folder / name, table)
-    notes, responses = list(found.notes), tomli_w.dumps({"responses": found.settings})
-
-    def write(stimuli: Path | None, protocols: str) -> None:
-        table = {"table": Path(os.path.relpath(stimuli, folder)).as_posix()} if stimuli else None
-        text = TEMPLATE.format(
-            summary=found.summary,
-            notes="".join(f"# {line}\n" for note in notes for line in textwrap.wrap(note, 108)),
-            responses=responses,
-            stimuli=tomli_w.dumps({"stimuli": table}) if table else '# [stimuli]\n# table = "stimuli.csv"\n',
-            protocols=protocols,
-        )
-        write_text(out, text)
-
-    write(stimuli, ACROSS)
+    _write(out, found, stimuli)
     try:
-        listed = load_study(out).responses.plan()
+        planned = load_study(out).responses.plan()
+        listed = planned.samples
+        names = listed["stimulus"].unique()
+        if stimuli is None and (listed["action"] == "").any() and not (folder / "stimuli.tsv").exists():
+            stimuli = folder / "stimuli.tsv"
+            write_table(stimuli, pd.DataFrame({"stimulus": names, "action": names, "file": ""}))
+            found = replace(found, notes=(*found.notes, EACH_AN_ACTION))
+        elif stimuli and "bids" not in found.settings and (endings := _endings(names, stimuli)):
+            note = f"'strip' takes off the endings that some stimuli's names have beyond those in {stimuli.name}."
+            found = replace(found, settings=found.settings | {"strip": endings}, notes=(*found.notes, note))
+        _write(out, found, stimuli, ACROSS if len(planned.subjects) > 1 and planned.shares_space else WITHIN)
+        Plan.of(load_study(out)).folds()
     except InputError as error:
-        return out, [*notes, str(error)]
-    if stimuli is None and (listed.samples["action"] == "").any() and not (folder / "stimuli.tsv").exists():
-        names = listed.samples["stimulus"].unique()
-        write_table(
-            stimuli := folder / "stimuli.tsv", pd.DataFrame({"stimulus": names, "action": names, "file": ""})
-        )
-        notes.append(
-            "stimuli.tsv takes each stimulus to be an action of its own. Give videos of one action one name."
-        )
-    write(stimuli, ACROSS if len(listed.subjects) > 1 and listed.shares_space else WITHIN)
-    return out, notes
+        return out, [*found.notes, f"It cannot run yet. {error}"]
+    return out, list(found.notes)
+
+
+def _write(out: Path, found: Recognised, stimuli: Path | None, protocols: str = ACROSS) -> None:
+    table = {"table": relative_path(stimuli, out.parent.resolve())} if stimuli else None
+    text = TEMPLATE.format(
+        summary=found.summary,
+        protocols=protocols,
+        notes="".join(f"# {line}\n" for note in found.notes for line in textwrap.wrap(note, 108)),
+        responses=tomli_w.dumps({"responses": found.settings}),
+        stimuli=tomli_w.dumps({"stimuli": table}) if table else '# [stimuli]\n# table = "stimuli.csv"\n',
+    )
+    write_text(out, text)
+
+
+def _endings(names: Iterable[str], table: Path) -> list[str]:
+    """Return the words that some names end in, without which they are stimuli of a table."""
+    known = set(read_table(table, ["stimulus"])["stimulus"].map(plain_name))
+    endings = set()
+    for name in (name for name in names if plain_name(name) not in known):
+        # An ending with a digit may well tell two videos apart.
+        starts = [word.start() for word in re.finditer(r"[_ -](?=\D+$)", name)]
+        endings |= {name[start:] for start in starts if plain_name(name[:start]) in known}
+    return sorted(endings)
 
 
 def _stimulus_table(folder: Path) -> Path | None:

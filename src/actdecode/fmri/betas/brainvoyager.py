@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
+from actdecode.fmri.betas.catalogue import Catalogue
 from actdecode.fmri.betas.search import files_under, one_each
-from actdecode.fmri.betas.stored import Catalogue, Stored
+from actdecode.fmri.betas.stored import Stored
 from actdecode.fmri.formats import GZIP_RATIO, Image, bare_space, check_size, grid_space, reading
 from actdecode.fmri.images import template
 from actdecode.store.settings import Location
@@ -22,6 +23,14 @@ from actdecode.store.settings import Location
 NAMES = ("*.glm", "*.glm.gz")
 PREDICTOR = re.compile(r"(?:Subject ([^:]+): |Study (\d+): )?(.*)", re.DOTALL)
 SLICES, VOLUME, SURFACE = range(3)
+
+
+class Predictor(NamedTuple):
+    """A predictor's name, the map of its betas, and the one run among several that it is confined to, if any."""
+
+    name: str
+    map: int
+    study: str = ""
 
 
 class BrainVoyager(Stored):
@@ -37,15 +46,18 @@ class BrainVoyager(Stored):
         for owner in one_each("brainvoyager", self.brainvoyager, files, ".glm file"):
             image, predictors = _open(owner.path)
             subjects, studies, names = zip(
-                *(PREDICTOR.findall(name)[0] for name in predictors.values()), strict=True
+                *(PREDICTOR.findall(predictor.name)[0] for predictor in predictors), strict=True
             )
             if len(files) > 1 and len(set(subjects)) > 1:
                 raise InputError(
                     f"{owner.path} holds several subjects, whom the other GLM files may repeat. Name either "
                     "that file alone, or the others with wildcards."
                 )
-            subject, run = [name or owner.subject for name in subjects], list(map(owner.run, studies))
-            found.add(image, list(predictors), subject=subject, stimulus=list(names), run=run)
+            own = {
+                "subject": [name or owner.subject for name in subjects],
+                "run": [owner.run(named or p.study) for named, p in zip(studies, predictors, strict=True)],
+            }
+            found.add(image, [p.map for p in predictors], stimulus=list(names), **owner.labels() | own)
         return found
 
 
@@ -66,8 +78,8 @@ def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def _open(path: Path) -> tuple[Image, dict[int, str]]:
-    """Return all the maps of a GLM, and the predictor behind each map that holds a response."""
+def _open(path: Path) -> tuple[Image, list[Predictor]]:
+    """Return all the maps of a GLM, and the predictors that are responses, in time order if that is known."""
     with reading(path, "a BrainVoyager GLM"), _opened(path) as file:
         read = _Header(file)
         version, kind, random_effects = read("hBB")
@@ -82,9 +94,11 @@ def _open(path: Path) -> tuple[Image, dict[int, str]]:
         _, _, resolution, lags, _, _ = read("BBhBff")
         box = read({SLICES: "3h", VOLUME: "6h", SURFACE: "i"}[kind])
         read("Bi"), read.text()
-        sources = [
-            [read("i"), *(read.text() for _ in range(2 + (kind == SURFACE)))][1] for _ in range(studies)
-        ]
+        lengths, sources = [], []
+        for _ in range(studies):
+            lengths += read("i")
+            source, *_ = [read.text() for _ in range(3 if kind == SURFACE else 2)]
+            sources.append(source)
         names = [(read.text(), read.text(), read("12B"))[1] for _ in range(predictors)]
         start = file.tell() + (0 if random_effects else 4 * predictors * (times + predictors))
 
@@ -95,12 +109,15 @@ def _open(path: Path) -> tuple[Image, dict[int, str]]:
         if claimed > size * GZIP_RATIO if path.suffix.lower() == ".gz" else claimed != size:
             raise ValueError(f"its header describes {claimed:,} bytes, but it has {size:,}")
         # A random-effects GLM lists the subjects' constants last, but stores each after its subject's betas.
-        rows = {
-            1 + n + n // (each - 1) if random_effects else 2 + n: name
+        rows = [
+            Predictor(name, 1 + n + n // (each - 1) if random_effects else 2 + n)
             for n, name in enumerate(names[: predictors - confounds])
-        }
+        ]
         if not rows:
             raise InputError(f"{path} has only confound predictors, and so no responses.")
+        if not random_effects:
+            design = np.frombuffer(file.read(4 * times * predictors), "<f4").reshape(times, predictors)
+            rows = _in_time_order(rows, design, lengths)
         space = (
             _volume(shape, box, resolution, str(sources[0]))
             if kind == VOLUME
@@ -109,6 +126,24 @@ def _open(path: Path) -> tuple[Image, dict[int, str]]:
     return Image(
         (path,), maps, space, partial(_stream, path, start, len(space)), path.suffix.lower() == ".gz"
     ), rows
+
+
+def _in_time_order(predictors: list[Predictor], design: Array, lengths: list[int]) -> list[Predictor]:
+    """Sort predictors by the middle of their time courses in the (volumes, predictors) design, and find their runs.
+
+    A GLM file does not record the repetition time, so it gives no onsets.
+    """
+    study = np.repeat(np.arange(len(lengths)) + 1, lengths)
+    timed = []
+    for predictor, course in zip(predictors, design.T, strict=False):
+        power = np.square(course - np.median(course), dtype=float)
+        middle = power @ np.arange(len(power)) / power.sum() if power.any() else 0
+        studies = np.unique(study[power > 0])
+        confined = len(lengths) > 1 and len(studies) == 1
+        timed.append((middle, predictor._replace(study=str(studies[0]) if confined else "")))
+    if not all(predictor.study for _, predictor in timed):
+        timed = [(middle, predictor._replace(study="")) for middle, predictor in timed]
+    return [predictor for _, predictor in sorted(timed)]
 
 
 def _volume(shape: tuple[int, ...], box: tuple[int, ...], resolution: int, source: str) -> Space:

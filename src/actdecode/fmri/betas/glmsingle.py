@@ -10,16 +10,17 @@ import pandas as pd
 from pydantic import model_validator
 
 from actdecode.data import Array, InputError, Space
-from actdecode.fmri.betas.labels import read_labels
-from actdecode.fmri.betas.matlab import read_mat
+from actdecode.data.responses import TIMES
+from actdecode.fmri.betas.catalogue import Catalogue
+from actdecode.fmri.betas.matfiles import read_mat
 from actdecode.fmri.betas.pickled import read_pickled
 from actdecode.fmri.betas.regrid import Order, place
-from actdecode.fmri.betas.search import Found, expand, files_under, one_each
-from actdecode.fmri.betas.stored import Catalogue, Stored, for_subject
+from actdecode.fmri.betas.search import Found, files_under, one_each
+from actdecode.fmri.betas.stored import Stored, for_subject
+from actdecode.fmri.betas.trials import from_conditions, from_events, from_list, read_design
 from actdecode.fmri.formats import Image, check_size, reading
 from actdecode.store.memory import require_memory
 from actdecode.store.settings import Location
-from actdecode.store.tables import blanked, numbers, read_table
 
 MODELS = ("typed_fithrf_glmdenoise_rr", "typec_fithrf_glmdenoise", "typeb_fithrf")
 """Best first. Type A has one beta for all trials together."""
@@ -36,11 +37,13 @@ class GlmSingle(Stored):
     events: Location | None = None
     """In place of `conditions`: a pattern for BIDS events files, one per run, such as
     `bids/{subject}/func/*_events.tsv`. They are checked against GLMsingle's own record of the trials."""
+    trials: Location | None = None
+    """In place of both: a file that names every trial in time order, perhaps with its `run` and `onset`."""
 
     @model_validator(mode="after")
     def _one_kind_of_labels(self) -> Self:
-        if (self.conditions is None) == (self.events is None):
-            raise ValueError("GLMsingle saves no names: give either 'conditions' or 'events'")
+        if [self.conditions, self.events, self.trials].count(None) != 2:
+            raise ValueError("GLMsingle saves no names: give one of 'conditions', 'events' and 'trials'")
         return self
 
     def catalogue(self) -> Catalogue:
@@ -49,67 +52,32 @@ class GlmSingle(Stored):
         owners = one_each("glmsingle", self.glmsingle, best_models(self.glmsingle), "type B, C or D model")
         for owner in owners:
             image = open_model(owner.path, self.open_mask(self.mask_files(owner.subject)))
-            order, counts = read_design(owner.path)
-            if not image.rows == len(order) == counts.sum():
+            if (design := read_design(owner.path)) is not None and len(design) != image.rows:
                 raise InputError(
-                    f"{owner.path} has {image.rows:,} trials, but its DESIGNINFO lists {len(order):,} in "
-                    f"runs that add up to {counts.sum():,}. They must come from the same call of GLMsingle."
+                    f"{owner.path} has {image.rows:,} trials, but its DESIGNINFO lists {len(design):,}. They "
+                    "must come from the same call of GLMsingle."
                 )
-            labels = self._from_events(owner, order, counts) if self.events else self._listed(owner, order)
-            runs = np.repeat([owner.run(n + 1) for n in range(len(counts))], counts)
-            names = {name: labels[name].to_numpy() for name in ("stimulus", "action")}
-            found.add(image, range(image.rows), subject=owner.subject, run=runs, **names)
+            trials = self._label_trials(owner, image.rows, design)
+            trials["run"] = trials["run"].map(owner.run)
+            found.add(image, range(image.rows), **owner.labels() | dict(trials.items()))
         if len(kinds := sorted({owner.path.stem for owner in owners})) > 1:
             found.notes.append(f"The betas come from different GLMsingle models: {', '.join(kinds)}.")
         return found
 
-    def _listed(self, owner: Found, order: Array) -> pd.DataFrame:
-        assert self.conditions is not None
-        labels = read_labels(path := for_subject(self.conditions, owner.subject))
-        if order.max() >= len(labels) or len(labels) == len(order) > order.max() + 1:
-            raise InputError(
-                f"{path} has {len(labels):,} names, but the design of {owner.path} uses {order.max() + 1:,} "
-                "conditions. Give one name for each column of the design, not for each trial."
-            )
-        return labels.iloc[order]
-
-    def _from_events(self, owner: Found, order: Array, counts: Array) -> pd.DataFrame:
-        assert self.events is not None
-        files = expand(pattern := for_subject(self.events, owner.subject))
-        if len(files) != len(counts):
-            files = [file for file in files if owner.scan in file.parts] or files
-        if len(files) != len(counts):
-            raise InputError(
-                f"{pattern} names {len(files)} events files, but {owner.path} has {len(counts)} runs. Make "
-                "the pattern name one file for each run."
-            )
-        trials = pd.concat(map(self._trials, files, counts), ignore_index=True).assign(condition=order)
-        for name in ("stimulus", "action"):
-            pairs = trials.drop_duplicates([name, "condition"])
-            if not (clash := pairs.duplicated(name) | pairs.duplicated("condition")).any():
-                return trials
-            if name == "stimulus":
-                first = pairs[clash].iloc[0]
-        raise InputError(
-            f"{first['file']}, line {first['line']}: {first['stimulus']!r} does not fit the order of trials "
-            f"in the design of {owner.path}. Check that these are that subject's events, with runs in order."
-        )
-
-    def _trials(self, path: Path, count: int) -> pd.DataFrame:
-        """Return one run's trials in time order, which is how GLMsingle stores them."""
-        table = read_table(path, ["onset"], ["trial_type", "stim_file"])
-        table = table.iloc[np.argsort(numbers(path, table, "onset"), kind="stable")]
-        kind, file = (blanked(table[n]) for n in ("trial_type", "stim_file"))
-        trials = pd.DataFrame({"stimulus": file.mask(file == "", kind), "action": kind, "file": str(path)})
-        trials = trials.assign(line=trials.index)[trials["stimulus"] != ""]
-        if len(trials) != count:
-            trials = trials[~trials[["stimulus", "action"]].isin(self.ignore).any(axis=1)]
-        if len(trials) != count:
-            raise InputError(
-                f"{path} has {len(trials)} events with a 'stim_file' or 'trial_type', but GLMsingle fitted "
-                f"{count} trials in that run. List the kinds of event that it did not fit under 'ignore'."
-            )
-        return trials
+    def _label_trials(self, owner: Found, count: int, design: pd.DataFrame | None) -> pd.DataFrame:
+        """Return the labels of each trial. The design's runs, and its times where no others are given, join them."""
+        if self.events:
+            trials = from_events(for_subject(self.events, owner.subject), owner, count, design, self.ignore)
+        elif self.trials:
+            trials = from_list(for_subject(self.trials, owner.subject), owner.path, count, design)
+        else:
+            assert self.conditions is not None
+            trials = from_conditions(for_subject(self.conditions, owner.subject), owner.path, design)
+        trials = trials.reset_index(drop=True)
+        if design is None:
+            return trials
+        times = {name: design[name] for name in TIMES if name in design and name not in trials}
+        return trials.assign(run=design["run"], **times)
 
 
 def best_models(root: Path) -> list[Path]:
@@ -119,22 +87,6 @@ def best_models(root: Path) -> list[Path]:
     for file in files:
         best[file.parent] = min(best.get(file.parent, file), file, key=lambda f: MODELS.index(f.stem.lower()))
     return list(best.values())
-
-
-def read_design(model: Path) -> tuple[Array, Array]:
-    """Return the condition of each trial, from 0, and the number of trials in each run."""
-    from_matlab, keys = model.suffix.lower() == ".mat", ["stimorder", "numtrialrun"]
-    path = model.with_name("DESIGNINFO.mat" if from_matlab else "DESIGNINFO.npy")
-    if not path.is_file():
-        raise InputError(
-            f"{path} is missing, and only it says which trial is which. Copy it beside {model.name}."
-        )
-    with reading(path, "GLMsingle's design"):
-        values = map(read_mat(path, keys).__getitem__, keys) if from_matlab else read_pickled(path, *keys)
-        order, counts = (np.ravel(value).astype(int) for value in values)
-        if (order - from_matlab).min() < 0 or counts.min() < 0:
-            raise ValueError("its condition numbers or trial counts are out of range")
-    return order - from_matlab, counts
 
 
 def open_model(path: Path, mask: Space | None) -> Image:

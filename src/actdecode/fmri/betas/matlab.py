@@ -1,40 +1,45 @@
 """Matrices of betas in MATLAB files, one file per subject."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from actdecode.data import Array, InputError, Space, listing, suggest
+from actdecode.fmri.betas.catalogue import Catalogue
 from actdecode.fmri.betas.labels import read_labels
+from actdecode.fmri.betas.matfiles import (
+    Matrix,
+    Variables,
+    condition_axis,
+    discover,
+    is_cell_array,
+    is_numeric,
+    names_in,
+    overlap,
+    read_variables,
+    split_cells,
+)
 from actdecode.fmri.betas.regrid import place
-from actdecode.fmri.betas.search import files_under, one_each
-from actdecode.fmri.betas.stored import Catalogue, Stored, for_subject
-from actdecode.fmri.formats import Image, grid_space, reading
-from actdecode.store.memory import require_memory
-from actdecode.store.settings import Location, Settings
-
-HALVES = ("odd", "even")
-Variables = Mapping[str, Any]
+from actdecode.fmri.betas.search import Found, files_under, one_each
+from actdecode.fmri.betas.stored import Stored, for_subject
+from actdecode.fmri.formats import Image, grid_space
+from actdecode.store.settings import Location
 
 
-class Matrix(Settings):
-    """One variable of betas in each MATLAB file."""
+class Block(NamedTuple):
+    """One matrix of a file, or one cell of it: its shape, and the labels that the file has for its responses."""
 
-    betas: str
-    """The variable, with dots for fields, as in `Betas.Odd`: voxels x conditions, its transpose, or
-    X x Y x Z x conditions."""
-    names: str = ""
-    """The variable that names the conditions. Without it, `conditions` names them."""
-    run: str = ""
-    """The run or half that these betas come from."""
+    matrix: Matrix
+    cell: int | None
+    shape: tuple[int, ...]
+    labels: dict[str, Any]
 
 
 class Matlab(Stored):
-    """Matrices of betas in MATLAB files, one file per subject."""
+    """Matrices of betas in MATLAB files: one file per subject, or one cell per subject."""
 
     matlab: Location
     """A `.mat` file, a folder of them, or a pattern with wildcards."""
@@ -59,21 +64,19 @@ class Matlab(Stored):
                 )
             # A folder may also hold masks and coordinates, but a subject is never passed over in silence.
             if any(matrix.betas in variables for matrix in matrices):
-                layouts[path] = [(matrix, self._shape(path, variables, matrix)) for matrix in matrices]
+                layouts[path] = [list(_blocks(path, variables, matrix)) for matrix in matrices]
             else:
                 found.notes.append(f"{path} was passed over: it has only {listing(variables)}.")
         wanted = (
             "file with the 'matrices'" if self.matrices else "matrix with condition names (set 'matrices')"
         )
         owners = one_each("matlab", self.matlab, list(layouts), wanted)
+        read = lru_cache(1)(read_variables)  # The cells of one file are read in turn.
         for owner in owners:
-            mask = self.open_mask(self.mask_files(owner.subject))
-            for matrix, (shape, names) in layouts[owner.path]:
-                labels = {"stimulus": names} if names else self._listed(owner.subject, matrix)
-                image = self._image(owner.path, matrix, shape, len(labels["stimulus"]), mask)
-                runs = [owner.run(run or matrix.run) for run in labels.pop("run", [""] * image.rows)]
-                found.add(image, range(image.rows), subject=owner.subject, run=runs, **labels)
-        masks = {str(file) for owner in owners for file in self.mask_files(owner.subject)}
+            for blocks in layouts[owner.path]:
+                self._add(found, owner, blocks, len(owners) == 1, read)
+        subjects = {sample["subject"] for sample in found.samples}
+        masks = {str(file) for subject in subjects for file in self.mask_files(subject)}
         found.notes = [note for note in found.notes if not note.startswith(tuple(masks))]
         return found
 
@@ -81,7 +84,7 @@ class Matlab(Stored):
         """A mask may also be a MATLAB file that holds one array, with a value for each voxel."""
         if not files or files[0].suffix.lower() != ".mat":
             return super().open_mask(files)
-        arrays = [value for value in read_variables(files[0]).values() if _is_numeric(value) and value.ndim]
+        arrays = [value for value in read_variables(files[0]).values() if is_numeric(value) and value.ndim]
         if len(arrays) != 1 or not np.isin(arrays[0], (0, 1)).all() or not arrays[0].any():
             raise InputError(
                 f"{files[0]} must hold one array of zeros and ones, with a value for each voxel."
@@ -89,35 +92,49 @@ class Matlab(Stored):
         space = self._space(files[0], arrays[0].shape, None)[arrays[0].ravel("F") != 0]
         return space[np.argsort(space.index)]
 
-    def _shape(self, path: Path, variables: Variables, matrix: Matrix) -> tuple[tuple[int, ...], list[str]]:
-        for name in filter(None, (matrix.betas, matrix.names)):
-            if name not in variables:
-                raise InputError(f"{path} has no variable {name!r}. {suggest(name, variables)}")
-        if not _is_numeric(betas := variables[matrix.betas]) or betas.ndim < 2:
-            raise InputError(f"{path}: {matrix.betas!r} is not a matrix of numbers.")
-        names = _names(variables[matrix.names]) if matrix.names else []
-        if matrix.names and not names:
-            raise InputError(f"{path}: {matrix.names!r} is not a list of names. Save it with cellstr().")
-        return betas.shape, names
-
-    def _listed(self, subject: str, matrix: Matrix) -> dict[str, list[str]]:
-        if self.conditions is None:
+    def _add(
+        self,
+        found: Catalogue,
+        owner: Found,
+        blocks: list[Block],
+        alone: bool,
+        read: Callable[[Path], Variables],
+    ) -> None:
+        """Add one matrix of a file, which is `alone` if there are no other files."""
+        matrix, voxels = blocks[0].matrix, set()
+        for block in blocks:
+            whose = _cell_owner(owner, block, alone)
+            labels = self._labels(block, whose.subject)
+            count = len(labels["stimulus"])
+            if (axis := condition_axis(block.shape, count)) is None:
+                raise InputError(
+                    f"{owner.path}: {matrix.betas!r} is {' x '.join(map(str, block.shape))}, but there are "
+                    f"{count} names. Exactly one side of the matrix must have that length."
+                )
+            shape = block.shape[1:] if axis == 0 else block.shape[:-1]
+            space = self._space(owner.path, shape, self.open_mask(self.mask_files(whose.subject)))
+            image = Image.of([owner.path], count, space, partial(_load, read, owner.path, block, axis))
+            labels["run"] = [whose.run(run or matrix.run) for run in labels.get("run", [""] * count)]
+            found.add(image, range(count), **whose.labels() | labels)
+            voxels.add(shape)
+        if len(blocks) > 1 and len(voxels) == 1 and matrix.cells is None:
             raise InputError(
-                f"[responses]: {matrix.betas!r} has no names. Give it 'names', or set 'conditions'."
+                f"{owner.path}: {matrix.betas!r} has {len(blocks)} cells, which could be subjects or runs. Say "
+                f'which: matrices = [{{betas = "{matrix.betas}", names = "{matrix.names}", cells = "subject"}}].'
             )
-        labels = read_labels(for_subject(self.conditions, subject))
-        return {name: labels[name].tolist() for name in labels}
 
-    def _image(
-        self, path: Path, matrix: Matrix, shape: tuple[int, ...], count: int, mask: Space | None
-    ) -> Image:
-        if (axis := _condition_axis(shape, count)) is None:
-            raise InputError(
-                f"{path}: {matrix.betas!r} is {' x '.join(map(str, shape))}, but there are {count} names. "
-                "Exactly one side of the matrix must have that length."
-            )
-        space = self._space(path, shape[1:] if axis == 0 else shape[:-1], mask)
-        return Image.of([path], count, space, partial(_load, path, matrix.betas, axis))
+    def _labels(self, block: Block, subject: str) -> dict[str, Any]:
+        labels = dict(block.labels)
+        if "stimulus" not in labels:
+            if self.conditions is None:
+                raise InputError(
+                    f"[responses]: {block.matrix.betas!r} has no names. Give it 'names', or set 'conditions'."
+                )
+            listed = read_labels(for_subject(self.conditions, subject), block.shape[0], block.shape[-1])
+            labels = {name: listed[name].tolist() for name in listed.columns} | labels
+        if len({len(values) for values in labels.values()}) > 1:
+            raise InputError(f"[responses]: the labels of {block.matrix.betas!r} differ in their lengths.")
+        return labels
 
     def _space(self, path: Path, shape: tuple[int, ...], mask: Space | None) -> Space:
         return place(path, shape, "F", default_box() if self.grid else mask, listed="F")
@@ -129,75 +146,35 @@ def default_box() -> Space:
     return grid_space((58, 40, 46), affine, "Talairach")
 
 
-def read_mat(path: Path, names: Sequence[str] | None = None, skip: Sequence[str] = ()) -> dict[str, Any]:
-    """Read a MATLAB file of any version. `skip` names fields that a v7.3 file need not be searched for."""
-    import pymatreader
-
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
-    with reading(path, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
-        if names is None:
-            require_memory(
-                3 * path.stat().st_size, f"Reading {path}", "Save the betas in a file of their own."
-            )
-        return pymatreader.read_mat(path, names, skip)
-
-
-def read_variables(path: Path) -> dict[str, Any]:
-    """Return a MATLAB file's values by their full names, such as ``Betas.Odd``."""
-
-    def flatten(prefix: str, fields: Variables) -> Iterator[tuple[str, Any]]:
-        for name, value in sorted(fields.items()):
-            if isinstance(value, dict):
-                yield from flatten(f"{prefix}{name}.", value)
-            elif not name.startswith("__"):
-                yield prefix + name, value
-
-    return dict(flatten("", read_mat(path)))
+def _blocks(path: Path, variables: Variables, matrix: Matrix) -> Iterator[Block]:
+    for name in matrix.variables:
+        if name not in variables:
+            raise InputError(f"{path} has no variable {name!r}. {suggest(name, variables)}")
+    in_cells = is_cell_array(variables[matrix.betas])
+    for number, cell in enumerate(split_cells(variables, matrix.betas)):
+        if not is_numeric(betas := cell[matrix.betas]) or betas.ndim < 2:
+            raise InputError(f"{path}: {matrix.betas!r} is not a matrix of numbers.")
+        named = {"stimulus": matrix.names, "run": matrix.runs, "onset": matrix.onsets}
+        labels: dict[str, Any] = {label: names_in(cell[name]) for label, name in named.items() if name}
+        for label, values in labels.items():
+            if not values or (label != "onset" and "nan" in values):
+                raise InputError(
+                    f"{path}: {named[label]!r} is not a full list of names or numbers. Save text with cellstr()."
+                )
+        yield Block(matrix, number if in_cells else None, betas.shape, labels)
 
 
-def discover(variables: Variables) -> list[Matrix]:
-    """Pair each matrix with the list of names that fits it. Odd and even halves win over their average."""
-    lists = {name: names for name, value in variables.items() if (names := _names(value))}
-    matrices = []
-    for name, value in variables.items():
-        fits = [
-            n for n in lists if _is_numeric(value) and _condition_axis(value.shape, len(lists[n])) is not None
-        ]
-        parent, _, leaf = name.rpartition(".")
-        kin = [n for n in fits if n.rpartition(".")[2] == leaf] or [
-            n for n in fits if n.rpartition(".")[0] == parent
-        ]
-        if len(options := kin or fits) and all(lists[n] == lists[options[0]] for n in options):
-            run = next((word for word in name.lower().split(".") if word in HALVES), "")
-            matrices.append(Matrix(betas=name, names=options[0], run=run))
-    return [matrix for matrix in matrices if matrix.run] or matrices
+def _cell_owner(owner: Found, block: Block, alone: bool) -> Found:
+    """Return the subject and run that a cell stands for, counted from 1 as in MATLAB."""
+    if block.cell is None:
+        return owner
+    if block.matrix.cells == "run":
+        return owner._replace(scan=owner.run(block.cell + 1))
+    return owner._replace(subject=f"{'sub' if alone else owner.subject}-{block.cell + 1}")
 
 
-def overlap(variables: Variables, matrices: Sequence[Matrix]) -> bool:
-    """Say whether two discovered matrices cover the same conditions, as betas and their t values do."""
-    claims = [(matrix.run, name) for matrix in matrices for name in set(_names(variables[matrix.names]))]
-    return len(set(claims)) < len(claims)
-
-
-def _condition_axis(shape: tuple[int, ...], count: int) -> int | None:
-    if len(shape) == 2:
-        return shape.index(count) if shape.count(count) == 1 else None
-    return len(shape) - 1 if len(shape) > 2 and shape[-1] == count else None
-
-
-def _load(path: Path, name: str, axis: int) -> Array:
-    betas = np.moveaxis(read_variables(path)[name], axis, -1)
+def _load(read: Callable[[Path], Variables], path: Path, block: Block, axis: int) -> Array:
+    """Return (responses, voxels) values, with the voxels in MATLAB's column-major order."""
+    stored = read(path)[block.matrix.betas]
+    betas = np.moveaxis(stored if block.cell is None else stored[block.cell], axis, -1)
     return betas.reshape(-1, betas.shape[-1], order="F").T
-
-
-def _is_numeric(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-
-
-def _names(value: Any) -> list[str]:
-    """Return a cell array of text or a char matrix as names, and anything else as no names."""
-    is_list = isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim == 1)
-    if is_list and all(isinstance(name, str) for name in value):
-        return [name.strip() for name in value]
-    return []

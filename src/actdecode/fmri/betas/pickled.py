@@ -2,6 +2,9 @@
 
 The pickle's instructions are followed with plain data in place of objects, so nothing that the file names is
 ever imported or called. Arrays are views of the file, which makes opening a large one instant.
+
+A `pickle.Unpickler` with an allow-list would run no code either. But it reserves as much memory as a file claims
+to need, which ten bytes can make gigabytes, and it copies all the betas just to learn their shape.
 """
 
 import mmap
@@ -12,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from actdecode.data import Array, InputError
+from actdecode.data import InputError
 from actdecode.fmri.formats import reading
 
 OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
@@ -29,8 +32,8 @@ class Call:
     state: Any = None
 
 
-def read_pickled(path: Path, *keys: str) -> list[Array]:
-    """Return some entries of the dict in a ``.npy`` file, which must be numbers, as arrays."""
+def read_pickled(path: Path, *keys: str) -> list[Any]:
+    """Return some entries of the dict in a ``.npy`` file, which must be numbers, as arrays or lists of them."""
     with reading(path, "a dict of arrays"), path.open("rb") as file:
         major, _ = np.lib.format.read_magic(file)
         file.seek(int.from_bytes(file.read(2 if major == 1 else 4), "little"), 1)
@@ -96,7 +99,7 @@ def _follow(data: mmap.mmap) -> Any:
     raise ValueError("its pickle breaks off")
 
 
-def _numbers(value: Any) -> Array:
+def _numbers(value: Any) -> Any:
     match value:
         case Call("_reconstruct", state=(_, shape, dtype, fortran, raw)):
             return np.frombuffer(raw, _dtype(dtype)).reshape(shape, order="F" if fortran else "C")
@@ -107,7 +110,10 @@ def _numbers(value: Any) -> Array:
         case int() | float():
             return np.array(value)
         case list() | tuple() if not any(isinstance(item, list | tuple) for item in value):
-            return np.array([_numbers(item).item() for item in value])
+            items = [_numbers(item) for item in value]
+            return (
+                items if any(item.size > 1 for item in items) else np.array([item.item() for item in items])
+            )
     raise ValueError("an entry that must hold numbers holds something else")
 
 

@@ -27,6 +27,13 @@ class Found(NamedTuple):
         """Name a run within the file so that it differs from those of the subject's other files."""
         return "_".join(filter(None, [self.scan, str(within)]))
 
+    def labels(self, within: object = "") -> dict[str, str]:
+        """Return the ``subject`` and `run` of a response in the file, and its ``session`` if the path names one."""
+        sessions = [word for word in SCAN.findall(self.scan) if word.lower().startswith("ses")]
+        return {"subject": self.subject, "run": self.run(within)} | (
+            {"session": sessions[0]} if sessions else {}
+        )
+
 
 def expand(pattern: Path) -> list[Path]:
     """Return what a path with wildcards names, with numbers in their natural order."""

@@ -1,19 +1,21 @@
 """What all sources of existing betas share: masks, spaces, labels, planning and cached reading."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, InputError, Responses, Space, listing
+from actdecode.data import Array, InputError, Responses, Space, listing, suggest
 from actdecode.data.grids import REPAIR
-from actdecode.data.names import plain_name
+from actdecode.data.names import plain_words
 from actdecode.data.space import commonest
+from actdecode.fmri.betas.catalogue import IMAGE, ROW, Catalogue, respell
 from actdecode.fmri.betas.gather import Part, gather, planned_spaces
+from actdecode.fmri.betas.labels import further_columns
 from actdecode.fmri.betas.regrid import regrid
 from actdecode.fmri.formats import Image
 from actdecode.fmri.images import (
@@ -30,24 +32,6 @@ from actdecode.store.runner import Runner
 from actdecode.store.settings import Location, Settings, Several
 
 VERSION = 2
-LABELS = ["subject", "stimulus", "action", "run"]
-
-
-@dataclass
-class Catalogue:
-    """The images of a study, and its samples: each is an image's number, a row of it, and the `LABELS`."""
-
-    images: list[Image] = field(default_factory=list)
-    samples: list[Sequence[Any]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, image: Image, index: Sequence[int] | Array, **labels: Any) -> None:
-        """Add rows of an image. Each label is one value per row, or one value for all."""
-        columns = [len(self.images), index, *(labels.get(name, "") for name in LABELS)]
-        self.samples += zip(
-            *(np.broadcast_to(column, len(index)).tolist() for column in columns), strict=True
-        )
-        self.images.append(image)
 
 
 class Stored(Settings):
@@ -63,6 +47,12 @@ class Stored(Settings):
     """Put volumes and masks that lie on other grids onto the grid of most files. Nothing is warped."""
     ignore: Several[str] = ()
     """Conditions to leave out, such as fixation or button presses."""
+    strip: Several[str] = ()
+    """Endings to take off the stimuli's names, such as `_cropped`, where the files' names cannot be edited."""
+    stimulus_column: str = "stimulus"
+    """The column of the table, or of the files of names, that names the stimuli."""
+    run_column: str = "run"
+    """The column that names the runs, or other independent parts of the data such as halves."""
 
     def catalogue(self) -> Catalogue:
         """Open the headers and label their rows."""
@@ -107,16 +97,16 @@ class Stored(Settings):
 
     def _prepare(self) -> tuple[pd.DataFrame, list[Part], list[str]]:
         found = self.catalogue()
-        samples = pd.DataFrame(found.samples, columns=["image", "index", *LABELS])
-        notes = found.notes + [note for name in LABELS if (note := _one_spelling(samples, name))]
+        samples = self._with_chosen_columns(found.table())
+        notes = found.notes + respell(samples)
         samples = self._without_ignored(samples).reset_index(drop=True)
-        samples["source"] = np.array([str(image.paths[0]) for image in found.images])[samples["image"]]
+        samples["source"] = np.array([str(image.paths[0]) for image in found.images])[samples[IMAGE]]
 
         grid = self._usual_grid(found.images)
         images, parts = self._on_one_grid(found.images, grid, notes), []
         open_mask, selections = cache(self.open_mask), {}
-        numbers, index, subjects = (samples[name].to_numpy() for name in ("image", "index", "subject"))
-        for rows in samples.groupby(["image", "subject"], sort=False).indices.values():
+        numbers, index, subjects = (samples[name].to_numpy() for name in (IMAGE, ROW, "subject"))
+        for rows in samples.groupby([IMAGE, "subject"], sort=False).indices.values():
             rows = rows[np.argsort(index[rows])]
             image, subject = images[numbers[rows[0]]], subjects[rows[0]]
             files, name = self.mask_files(subject), self._space_name(subject)
@@ -127,7 +117,30 @@ class Stored(Settings):
             parts.append(Part(subject, image, index[rows], columns, rows, space))
         return samples, parts, notes
 
+    def _with_chosen_columns(self, samples: pd.DataFrame) -> pd.DataFrame:
+        for name, typed in (("stimulus", self.stimulus_column), ("run", self.run_column)):
+            if (column := plain_words(typed)) == name:
+                continue
+            if column not in (known := samples.columns.drop([IMAGE, ROW])):
+                raise InputError(
+                    f"[responses] {name}_column: there is no column {typed!r}. {suggest(typed, known)}"
+                )
+            if (samples[column] == "").any():
+                raise InputError(
+                    f"[responses] {name}_column: {typed!r} is empty for some responses. Fill it in."
+                )
+            samples[name] = samples[column].astype(str)
+        if self.strip:
+            endings = "|".join(map(re.escape, self.strip))
+            samples["stimulus"] = samples["stimulus"].str.replace(f"(?i)(?:{endings})$", "", regex=True)
+        return samples
+
     def _without_ignored(self, samples: pd.DataFrame) -> pd.DataFrame:
+        if self.ignore and not samples["stimulus"].any():
+            raise InputError(
+                "[responses] 'ignore' names stimuli or actions, but the responses have neither. Set "
+                f"stimulus_column to one of {listing(further_columns(samples.drop(columns=[IMAGE, ROW])))}."
+            )
         keep = ~samples["stimulus"].isin(self.ignore) & ~samples["action"].isin(self.ignore)
         if not keep.any():
             raise InputError("[responses] 'ignore' leaves out every condition. Shorten it.")
@@ -198,12 +211,13 @@ class Stored(Settings):
             path for part in parts for path in (*part.image.paths, *self.mask_files(part.subject))
         )
         layout = [(part.subject, str(part.image), part.rows, part.samples) for part in parts]
-        return digest("betas", VERSION, self.model_dump_json(), self.drops_background, list(files), layout)
+        settings = self.model_dump_json(exclude={"strip", "stimulus_column", "run_column"})
+        return digest("betas", VERSION, settings, self.drops_background, list(files), layout)
 
     @staticmethod
     def _label(values: Array, samples: pd.DataFrame, joined: Responses, notes: list[str]) -> Responses:
-        labels = {name: samples[name].to_numpy(str) for name in (*LABELS, "source")}
-        responses = Responses.of(values, None, [*notes, *joined.notes], **labels)
+        responses = Responses.of(values, None, [*notes, *joined.notes], subject=samples["subject"])
+        responses = responses.assign(**samples.drop(columns=[IMAGE, ROW, "subject"]))
         return replace(responses, spaces={subject: joined.spaces[subject] for subject in responses.subjects})
 
 
@@ -217,14 +231,3 @@ def _apart(odd: Image, usual: Image, others: str) -> str:
 def for_subject(path: Path, subject: str) -> Path:
     """Fill in ``{subject}``."""
     return Path(str(path).replace("{subject}", subject))
-
-
-def _one_spelling(samples: pd.DataFrame, column: str) -> str:
-    """Respell names that differ only as spreadsheets change them: one person must not count as two."""
-    first: dict[str, str] = {}
-    spelling = {name: first.setdefault(plain_name(name), name) for name in samples[column].unique()}
-    samples[column] = samples[column].map(spelling)
-    changed = [f"{name!r} as {usual!r}" for name, usual in spelling.items() if name != usual]
-    return (
-        f"Some values of {column!r} are spelt in two ways. Read {', '.join(changed[:6])}." if changed else ""
-    )
