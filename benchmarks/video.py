@@ -15,7 +15,7 @@ from actdecode.store.runner import Runner
 from actdecode.video import Backbone, Clip, Finetune, find_clips, published, read_features
 from actdecode.video.finetuning.learner import Learner, Sample
 from actdecode.video.finetuning.team import Team
-from actdecode.video.frames import View, read_view
+from actdecode.video.frames import View, read_view, read_views
 from actdecode.video.threads import ahead
 
 STOCK = '''
@@ -127,6 +127,24 @@ def whole_process(quick: bool) -> Iterator[Row]:
     yield Row(f"{what}, all cached", cached)
 
 
+def film_windows(quick: bool) -> Row:
+    """Time reading overlapping windows of one film in one pass, and each on its own."""
+    view, seconds = View(16, 224), 20 if quick else 120
+    footage = read_view(find_clips(real_data() / "clips")[0], View(75, 512))
+    with tempfile.TemporaryDirectory() as name:
+        with av.open(str(film := Path(name, "film.mp4")), "w") as video:
+            stream = video.add_stream("libx264", 25, {"preset": "veryfast"}, width=512, height=512)
+            for number in range(25 * seconds):
+                video.mux(stream.encode(av.VideoFrame.from_ndarray(footage[number % len(footage)], "rgb24")))
+            video.mux(stream.encode())
+        windows = [Clip(str(start), film, start, start + 9) for start in range(0, seconds - 9, 3)]
+        once = measure(lambda: sum(1 for _ in read_views(windows, view)))
+        apart = measure(lambda: sum(len(read_view(window, view)) for window in windows))
+    return Row(
+        f"Frames of {len(windows)} windows of 9 s from a {seconds} s film", once, "One at a time", apart
+    )
+
+
 def training_step() -> Row:
     """Time one step of SGD on one X3D-M clip."""
     frames = np.random.default_rng(0).integers(256, size=(16, 224, 224, 3), dtype=np.uint8)
@@ -147,4 +165,5 @@ def rows(quick: bool) -> Iterator[Row]:
     """Yield the video benchmarks."""
     yield from whole_process(quick)
     yield from inference(quick)
+    yield film_windows(quick)
     yield training_step()

@@ -14,7 +14,7 @@ BITS = 12
 
 @pytest.fixture
 def runner(tmp_path):
-    return Runner(Cache(tmp_path / "cache"), workers=1, device="cpu")
+    return Runner(Cache(str(tmp_path / "cache")), workers=1, device="cpu")
 
 
 @pytest.fixture(scope="session")

@@ -67,7 +67,7 @@ def test_a_drifting_grating_excites_the_filter_for_its_direction_and_scale(direc
 def test_movies_of_one_seed_differ_only_in_motion(tmp_path):
     frames = []
     for action, seed in [("rising", 1), ("rocking", 1), ("rising", 2)]:
-        render_movie(tmp_path / "movie.mp4", action, seed)
+        render_movie(str(tmp_path / "movie.mp4"), action, seed)
         frames.append(read_frames(Clip("movie", tmp_path / "movie.mp4"), [0, 0.5], 96).astype(int))
     (start, middle), (_, other_seed) = (np.abs(frames[0] - f).mean(axis=(1, 2, 3)) for f in frames[1:])
     assert middle < start / 3
@@ -143,7 +143,7 @@ def test_bad_settings_are_explained_before_any_work(table, message):
 def test_features_survive_a_file_and_serve_as_a_backbone(tmp_path):
     layers = {"z": np.eye(3, dtype=np.float32), "blocks/a": np.arange(6, dtype=np.float32).reshape(3, 2)}
     readout = Readout("blocks/a", ("é", "b"), np.eye(2), np.ones(2))
-    write_features(tmp_path / "f.h5", Features(("x", "y", "ü"), layers, readout, "mine"))
+    write_features(str(tmp_path / "f.h5"), Features(("x", "y", "ü"), layers, readout, "mine"))
     backbone = Backbone.model_validate({"backbone": "f.h5"}, context={"folder": tmp_path})
     features = backbone.extract([Clip("Ü", tmp_path), Clip("x", tmp_path)], Runner())
     assert not backbone.needs_files

@@ -56,14 +56,18 @@ permutations = 0
 """
 
 
-def write_demo(folder: Path) -> Path:
+def write_demo(folder: str | Path) -> Path:
     """Write the study's files, unless they are there already, and return its `study.toml`."""
+    folder = Path(folder)
     publish(folder, "demo", digest(BRAINS, STUDY), partial(write_simulated, BRAINS, STUDY))
     return folder / "study.toml"
 
 
-def write_simulated(brains: Simulation, study: str, folder: Path, backbone: Backbone | None = None) -> None:
+def write_simulated(
+    brains: Simulation, study: str, folder: str | Path, backbone: Backbone | None = None
+) -> None:
     """Render the videos, simulate the responses to a backbone's features of them, and write it all."""
+    folder = Path(folder)
     rows = [
         (
             f"{action} {k}",

@@ -35,12 +35,19 @@ SPRITE = 96
 
 
 def render_movie(
-    path: Path, action: str, seed: int, size: int = 96, frames: int = 24, seconds: float = 2.0
+    path: str | Path, action: str, seed: int, size: int = 96, frames: int = 24, seconds: float = 2.0
 ) -> None:
     """Write an H.264 video of a patterned shape that performs one of `ACTIONS`.
 
     The seed sets the shape, its colours, its place, its pace and the background, whatever the action. Every
     movement passes through the same pose halfway, so that frame tells nothing of the action.
+
+    Parameters
+    ----------
+    path
+        The file to write.
+    size, frames, seconds
+        The side of the square picture in pixels, the number of frames, and the length.
     """
     import av
 
@@ -52,7 +59,7 @@ def render_movie(
     centre = complex(*rng.uniform(0.42, 0.58, 2))
     pose = rng.uniform(0.42, 0.55) * np.exp(2j * np.pi * rng.random())
     pace = rng.uniform(0.85, 1.15)
-    with replacing(path) as draft, av.open(str(draft), "w") as container:
+    with replacing(Path(path)) as draft, av.open(str(draft), "w") as container:
         stream = container.add_stream("libx264", round(frames / seconds), {"preset": "veryfast", "crf": "20"})
         stream.width = stream.height = size
         stream.codec_context.thread_count = 1  # so that the file does not depend on the machine

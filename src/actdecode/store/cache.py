@@ -23,6 +23,9 @@ class Cache:
 
     folder: Path | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", None if self.folder is None else Path(self.folder))
+
     @classmethod
     def default(cls) -> Self:
         """Return the cache in ``ACTDECODE_CACHE``, or else in the user's cache folder."""

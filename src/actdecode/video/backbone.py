@@ -99,7 +99,7 @@ class Backbone(BackboneSettings):
         return [file for file in (*own, self.weights, self.table) if file and file.is_file()]
 
     def check(self, clips: Sequence[Clip]) -> None:
-        """Refuse, before any long work, whatever would stop `extract`."""
+        """Refuse, before any long work, whatever would stop `extract` on these `clips`."""
         self._extractor.check(self, clips)
 
     def extract(self, clips: Sequence[Clip], runner: Runner | None = None) -> Features:

@@ -72,6 +72,11 @@ def find_clips(folder: str | Path) -> list[Clip]:
 
     A clip is named after its file, without the suffix. Where two files would share a name, each is named by
     its path under the folder, and by its suffix too if that is all that differs.
+
+    Parameters
+    ----------
+    folder
+        Searched at every depth, through links. Hidden files are passed over.
     """
     folder = Path(folder)
     if not folder.is_dir():

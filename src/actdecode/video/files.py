@@ -25,7 +25,15 @@ SUFFIXES = (".h5", ".hdf5", ".npz", ".csv", ".tsv", ".xlsx")
 
 
 def write_features(path: str | Path, features: Features) -> None:
-    """Write the layers, the readout and the stimuli's names as one HDF5 file."""
+    """Write the layers, the readout and the stimuli's names as one HDF5 file.
+
+    Parameters
+    ----------
+    path
+        The file to write, which a study can name as its backbone.
+    features
+        Stored exactly as they are.
+    """
     write_archive(
         Path(path), "features", VERSION, encode(features) | {"stimuli": np.array(features.stimuli, str)}
     )
