@@ -20,6 +20,7 @@ from actdecode.fmri.betas.spm import Spm
 from actdecode.fmri.betas.stored import Stored
 from actdecode.fmri.betas.table import Table
 from actdecode.fmri.bids import Bids
+from actdecode.fmri.timeseries import TimeSeries
 from actdecode.report import figures, write_report
 from actdecode.store.compute import Compute
 from actdecode.study.settings import About, Entry, Evaluation, Stimuli
@@ -44,6 +45,7 @@ TABLES = {
     "Each of `responses.matrices`": Matrix,
     "`[responses]` of all those kinds": Stored,
     "`[responses]` with `bids`": Bids,
+    "`[responses]` with `timeseries`": TimeSeries,
     "`[stimuli]`": Stimuli,
     "`[features]`": Backbone,
     "`[evaluation]`": Evaluation,

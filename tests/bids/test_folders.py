@@ -273,3 +273,22 @@ def test_surfaces(folder, kind):
     responses = folder.read(smoothing=4, mask="gray")
     assert responses.space.kind == kind and len(responses.space) == 11 and folder.is_right(responses)
     assert folder.says(responses, "not smoothed") and folder.plan().space.meshes == responses.space.meshes
+
+
+def test_runs_masks_and_subjects_may_store_their_axes_in_any_order(folder):
+    series = [folder.series().reshape(3, 2, 2, -1) for _ in range(4)]
+    stems = [f"sub-{subject}_task-a_run-{run}" for subject in "12" for run in "12"]
+    brains = [
+        folder.image(f"{stem}_space-MNI_desc-brain_mask.nii.gz", np.arange(12) < 10, DERIVED)
+        for stem in stems
+    ]
+    bolds = [
+        folder.preprocessed(stem, "space-MNI", values) for stem, values in zip(stems, series, strict=True)
+    ]
+    mask = folder.image("mask.nii.gz", np.arange(12) != 4)
+    before = folder.read(mask=mask, smoothing=4)
+    for path in bolds[0], brains[1], bolds[2], bolds[3], mask:
+        nib.save(nib.load(path).as_reoriented([[2, -1], [0, 1], [1, -1]]), path)
+    after = folder.read(mask=mask, smoothing=4)
+    np.testing.assert_allclose(after.values[:, after.space.locate(before.space)], before.values, atol=0.5)
+    assert len(after.space) == len(folder.plan(mask=mask).space) == 9 and not folder.says(after, "grid")

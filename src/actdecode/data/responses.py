@@ -39,12 +39,16 @@ class Responses:
         Each subject's space: equal for subjects who share their voxels.
     notes
         What the data checks found, in sentences for the user.
+    series
+        For time series that subjects are to be aligned on, the z-scored (volumes, the subject's voxels) of each
+        sample, with NaN for a missing volume. Otherwise empty. They go wherever their sample goes, and nowhere else.
     """
 
     values: Array
     samples: pd.DataFrame
     spaces: Mapping[str, Space]
     notes: tuple[str, ...] = ()
+    series: tuple[Array, ...] = ()
 
     @classmethod
     def of(
@@ -99,13 +103,17 @@ class Responses:
 
         ordered = [(part, common[owner][0]) for owner, group in groups.items() for part in group]
         values = np.zeros((sum(map(len, parts)), max(len(space) for _, space in ordered)), np.float32)
-        start = 0
+        start, series = 0, list[Array]()
         for part, space in ordered:
-            values[start : start + len(part), : len(space)] = part.values[:, part.space.locate(space)]
+            columns = part.space.locate(space)
+            values[start : start + len(part), : len(space)] = part.values[:, columns]
+            unmoved = np.array_equal(columns, np.arange(len(part.space)))
+            series += [volumes if unmoved else volumes[:, columns] for volumes in part.series]
             start += len(part)
         samples = stack_labels([part for part, _ in ordered])
         spaces = {subject: space for part, space in ordered for subject in part.subjects}
-        return cls(values, samples, spaces, tuple(dict.fromkeys(notes)))
+        whole = tuple(series) if len(series) == len(values) else ()
+        return cls(values, samples, spaces, tuple(dict.fromkeys(notes)), whole)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -121,7 +129,8 @@ class Responses:
         samples = self.samples.iloc[rows].reset_index(drop=True)
         spaces = {subject: self.spaces[subject] for subject in samples["subject"].unique()}
         width = max(map(len, spaces.values()), default=0)
-        return replace(self, values=self.values[rows, :width], samples=samples, spaces=spaces)
+        series = tuple(self.series[row] for row in rows) if self.series else ()
+        return replace(self, values=self.values[rows, :width], samples=samples, spaces=spaces, series=series)
 
     def label(self, name: str) -> Array:
         """Return one column of `samples` as a (samples,) array of text."""
@@ -212,7 +221,8 @@ class Responses:
         except IndexError as error:
             raise InputError(f"Choose voxels by a mask image, or by a boolean for each: {error}.") from error
         spaces = dict.fromkeys(self.spaces, self.space[columns])
-        return replace(self, values=self.values[:, columns], spaces=spaces)
+        series = tuple(volumes[:, columns] for volumes in self.series)
+        return replace(self, values=self.values[:, columns], spaces=spaces, series=series)
 
 
 def stack_labels(parts: Sequence[Responses]) -> pd.DataFrame:

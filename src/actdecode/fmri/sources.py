@@ -11,8 +11,9 @@ from actdecode.fmri.betas.matlab import Matlab
 from actdecode.fmri.betas.spm import Spm
 from actdecode.fmri.betas.table import Table
 from actdecode.fmri.bids import Bids
+from actdecode.fmri.timeseries import TimeSeries
 
-KEYS = ("table", "bids", "glmsingle", "spm", "feat", "brainvoyager", "matlab")
+KEYS = ("table", "bids", "glmsingle", "spm", "feat", "brainvoyager", "matlab", "timeseries")
 
 
 def _kind(settings: object) -> str | None:
@@ -25,6 +26,7 @@ Source = Annotated[
     Annotated[Table, Tag("table")]
     | Annotated[Bids, Tag("bids")]
     | Annotated[GlmSingle, Tag("glmsingle")]
+    | Annotated[TimeSeries, Tag("timeseries")]
     | Annotated[Spm, Tag("spm")]
     | Annotated[Feat, Tag("feat")]
     | Annotated[BrainVoyager, Tag("brainvoyager")]

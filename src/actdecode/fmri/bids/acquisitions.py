@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actdecode.data import Array, InputError, Space, listing
+from actdecode.data.space import commonest
 from actdecode.fmri.bids.confounds import Confounds, read_confounds
 from actdecode.fmri.bids.headers import frame_times, read_header
 from actdecode.fmri.bids.layout import Layout, plain
@@ -151,15 +152,12 @@ def _require_one_grid_each(runs: Sequence[Acquisition]) -> None:
 
 def _majority(runs: Sequence[Acquisition]) -> tuple[Acquisition, list[Acquisition]]:
     """Return a run on the grid that most runs are on, and the runs that are on another."""
-    groups: list[list[Acquisition]] = []
-    for run in runs:
-        alike = (g for g in groups if g[0].grid.matches(run.grid) and g[0].grid.meshes == run.grid.meshes)
-        if group := next(alike, None):
-            group.append(run)
-        else:
-            groups.append([run])
-    usual = max(groups, key=len)
-    return usual[0], [run for group in groups if group is not usual for run in group]
+
+    def alike(one: Space, other: Space) -> bool:
+        return one.matches(other) and one.meshes == other.meshes
+
+    usual = commonest([run.grid for run in runs], alike)
+    return next(run for run in runs if run.grid is usual), [run for run in runs if not alike(run.grid, usual)]
 
 
 def _space_notes(scan: Scan, runs: Sequence[Acquisition], settings: BidsSettings) -> list[str]:

@@ -60,7 +60,7 @@ def read_events(path: Path, settings: BidsSettings) -> pd.DataFrame:
     events["stimulus"] = [
         re.sub(r"^(\./)?(stimuli/)?", "", name.replace("\\", "/")) for name in events["stimulus"]
     ]
-    if not any(events["stimulus"] + events["action"]):
+    if not any(events["stimulus"] + events["action"]) and not settings.averages:
         raise InputError(
             f"{path} names no stimuli: it needs the column {columns['action']!r} or {columns['stimulus']!r}. "
             "If another column holds them, name it as 'action_column' or 'stimulus_column' under [responses]."

@@ -1,12 +1,13 @@
 """What a study can say about a BIDS folder and its GLM."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
-from actdecode.fmri.glm import Hrf, Scaling
-from actdecode.store.settings import Existing, Settings, Several, resolve
+from actdecode.fmri.glm import Hrf
+from actdecode.fmri.timeseries.settings import BASELINE, Sampling
+from actdecode.store.settings import Existing, Several, resolve
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text, which may be typed as a whole number."""
@@ -20,7 +21,7 @@ def _mask(value: object, info: ValidationInfo) -> str | Path:
     return path
 
 
-class BidsSettings(Settings):
+class BidsSettings(Sampling):
     """The keys of `[responses]` for a BIDS folder."""
 
     bids: Existing
@@ -46,18 +47,16 @@ class BidsSettings(Settings):
     """The column of the events that names the stimulus. Without it, each action is one stimulus."""
     action_column: str = "trial_type"
     """The column of the events that names the action."""
-    baseline: Several[Name] = ("rest", "fixation", "fix", "null", "blank", "baseline", "iti", "isi")
+    baseline: Several[Name] = BASELINE
     """Values of the action column or `trial_type` that are left out of the model, as its baseline."""
     nuisance: Several[Name] = ("response", "button_press", "cue", "instruction", "instructions", "feedback")
     """Values of the action column or `trial_type` that are modelled, but are not decoded."""
     onset_offset: float = 0.0
     """Seconds added to every onset."""
-    ends_early: bool = False
-    """Whether the design really ends long before the scan does, or the scan before the design. Otherwise,
-    events that would fit the run better as scans or milliseconds are refused."""
 
-    betas: Literal["run", "half", "video", "trial"] = "run"
-    """One beta for each stimulus in each run, in its odd and its even runs, or in all; or for each trial."""
+    betas: Literal["run", "half", "video", "trial", "mean"] = "run"
+    """One beta for each stimulus in each run, in its odd and its even runs, or in all; or for each trial.
+    `mean` fits no GLM, and averages the volumes of each event, as `window` does for each window."""
     confounds: Several[str] | None = None
     """Columns of the confounds; `*` is a wildcard. By default, head motion and non-steady-state volumes."""
     smoothing: float = Field(4.0, ge=0, le=30)
@@ -70,5 +69,18 @@ class BidsSettings(Settings):
     """The order of each voxel's autoregressive noise model. 0 is ordinary least squares."""
     max_inflation: float = Field(10.0, ge=1)
     """Contrasts between stimuli whose variance is inflated more than this are damped. 1e9 damps none."""
-    scaling: Scaling = "zscore"
-    """The unit of betas: a voxel's SD in the run (`zscore`), `percent` of its mean, or raw (`none`)."""
+
+    @property
+    def averages(self) -> bool:
+        """Whether the runs are read as time series, with no GLM."""
+        return self.betas == "mean" or self.window is not None
+
+    @model_validator(mode="after")
+    def _one_method(self) -> Self:
+        if self.window and self.betas not in ("run", "mean"):
+            raise ValueError(f"'window' averages volumes, so it cannot go with betas = {self.betas!r}")
+        if not self.averages and self.lag != Sampling.model_fields["lag"].default:
+            raise ValueError(
+                """'lag' is for 'window' or betas = "mean". A GLM's events are moved by 'onset_offset'"""
+            )
+        return self

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,9 @@ from actdecode.fmri.bids.events import read_events
 from actdecode.fmri.bids.layout import Layout
 from actdecode.fmri.bids.runs import Run, events_file, find_runs
 from actdecode.fmri.bids.scans import tasks_with_events
+from actdecode.fmri.bids.series import find_recordings
 from actdecode.fmri.bids.settings import BidsSettings
+from actdecode.fmri.timeseries import recordings
 from actdecode.store.digest import digest
 from actdecode.store.memory import require_memory
 from actdecode.store.runner import Runner
@@ -23,10 +26,13 @@ from actdecode.store.tables import read_text
 
 
 class Bids(BidsSettings):
-    """BOLD runs and their events in a BIDS or fMRIPrep folder, fitted with one GLM for each run."""
+    """BOLD runs and their events in a BIDS or fMRIPrep folder, fitted with one GLM for each run or averaged."""
 
     def plan(self) -> Responses:
         """Check every table and header, and return the samples that `read` will give, with no values."""
+        if self.averages:
+            found, notes = find_recordings(self, partial(voxels.user_masks, settings=self))
+            return recordings.plan(found, self, notes)
         runs, notes = find_runs(self)
         spaces = voxels.expected_spaces(runs, voxels.user_masks(runs, self))
         _require_room(runs, spaces if runs[0].grey is None else {})
@@ -41,6 +47,9 @@ class Bids(BidsSettings):
 
         `join` labels responses from a stimulus table.
         """
+        if self.averages:
+            found, notes = find_recordings(self, partial(voxels.all_masks, settings=self, cache=runner.cache))
+            return join(recordings.read(found, self, notes, runner))
         runs, notes = find_runs(self)
         masks = voxels.all_masks(runs, self, runner.cache)
         _require_room(runs, voxels.expected_spaces(runs, masks))
@@ -54,6 +63,8 @@ class Bids(BidsSettings):
 
     def stimulus_files(self) -> dict[str, Path]:
         """Return the file under ``stimuli/`` of each stimulus in the events that has one, fetched or not."""
+        if self.window:
+            return {}
         layout, scans, _ = select(self)
         tables = [read_events(path, self) for path in {events_file(layout, scan) for scan in scans}]
         names = sorted({name for table in tables for name in table["stimulus"].tolist()} - {""})

@@ -9,10 +9,12 @@ import numpy as np
 
 from actdecode.data import Array, InputError, Space
 from actdecode.fmri.bids.acquisitions import Acquisition, grid_difference
-from actdecode.fmri.bids.masks import grey_matter, head
+from actdecode.fmri.bids.masks import grey_matter
 from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.formats import Image, open_image
+from actdecode.fmri.head import head
 from actdecode.fmri.images import masked, read_mask, resample_mask, same_grid
+from actdecode.fmri.timeseries.averaging import present_volumes
 from actdecode.store.cache import Cache
 from actdecode.store.digest import digest
 from actdecode.store.memory import require_memory
@@ -63,11 +65,16 @@ def peak_memory(runs: Sequence[Acquisition], mask: Space | None) -> int:
     return COPIES * 4 * voxels * max(len(run.times) for run in runs)
 
 
-def load(run: Acquisition, mask: Space | None, smoothing: float) -> tuple[Array, Space, tuple[int, int]]:
-    """Return smoothed (voxels, volumes) series, their space, and how many voxels were not finite and constant."""
+def load(
+    run: Acquisition, mask: Space | None, smoothing: float, gaps: bool = False
+) -> tuple[Array, Space, tuple[int, int]]:
+    """Return smoothed (voxels, volumes) series, their space, and how many voxels were not finite and constant.
+
+    With `gaps`, whole volumes may be missing without making their voxels unusable.
+    """
     from actdecode.fmri.glm.smooth import smooth
 
-    series, space, dropped = _usable(run, mask)
+    series, space, dropped = _usable(run, mask, gaps)
     if smoothing and space.kind == "nifti":
         smooth(series, space, smoothing)
     # The mask is applied after smoothing, so that a voxel's value does not depend on which mask it is in.
@@ -103,7 +110,7 @@ def _columns(run: Acquisition, image: Image, mask: Space | None) -> Array:
     return np.union1d(head(image), np.flatnonzero(resample_mask(mask, image.space)))
 
 
-def _usable(run: Acquisition, mask: Space | None) -> tuple[Array, Space, tuple[int, int]]:
+def _usable(run: Acquisition, mask: Space | None, gaps: bool) -> tuple[Array, Space, tuple[int, int]]:
     """Return (voxels, volumes) series, their space, and how many voxels were not finite and were constant."""
     image = open_image(run.bold)
     columns = _columns(run, image, mask)
@@ -111,7 +118,8 @@ def _usable(run: Acquisition, mask: Space | None) -> tuple[Array, Space, tuple[i
         COPIES * 4 * image.rows * len(columns), f"Fitting {image}", "Resample the runs to larger voxels."
     )
     values = image.read(columns=columns)
-    low, high = values.min(axis=0), values.max(axis=0)
+    present = present_volumes(values)[:, None] if gaps else True
+    low, high = values.min(0, where=present, initial=np.inf), values.max(0, where=present, initial=-np.inf)
     finite = np.isfinite(low) & np.isfinite(high)
     usable = finite & (low < high)
     if not usable.any():

@@ -57,12 +57,7 @@ class Design:
         separate: bool = False,
     ) -> Self:
         """Build a design for volumes taken at `times`. `others` are events that get no beta."""
-        from nilearn.glm.first_level import make_first_level_design_matrix
-
-        drifts = make_first_level_design_matrix(
-            times, drift_model="cosine" if high_pass else None, high_pass=high_pass
-        )
-        columns = [drifts.to_numpy(), times - times.mean()]
+        columns = [drifts(times, high_pass)]
         if confounds is not None:
             columns.append(confounds - confounds.mean(axis=0))
         if others is not None and len(others.onset):
@@ -99,6 +94,16 @@ class Design:
         """Return the ``covariance`` and ``alone`` of an `Estimate` from this design."""
         weights = self.estimator()
         return weights @ weights.T, 1 / (self.task.var(axis=0) * len(self.task))
+
+
+def drifts(times: Array, high_pass: float) -> Array:
+    """Return (volumes, k) columns: the cosines slower than `high_pass` Hz, a constant and a linear trend."""
+    from nilearn.glm.first_level import make_first_level_design_matrix
+
+    slow = make_first_level_design_matrix(
+        times, drift_model="cosine" if high_pass else None, high_pass=high_pass
+    )
+    return np.column_stack([slow.to_numpy(), times - times.mean()])
 
 
 def regressors(times: Array, events: Events, hrf: Hrf = "spm", oversampling: int = OVERSAMPLING) -> Array:

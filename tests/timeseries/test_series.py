@@ -1,0 +1,206 @@
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+from actdecode.data import InputError
+from actdecode.fmri.timeseries import TimeSeries, recordings
+from actdecode.fmri.timeseries.settings import Sampling
+from actdecode.fmri.timeseries.stretches import no_events, stretches
+from actdecode.store.cache import Cache
+from actdecode.store.runner import Runner
+
+EVENTS = "onset,duration,trial_type\n0,8,walk\n8,12,talk\n20,10,sit\n30,10,walk\n"
+SPANS = [(0, 4), (4, 10), (10, 15), (15, 20)]
+
+
+def noise(seed=0, volumes=20, voxels=6):
+    return (100 + np.random.default_rng(seed).normal(size=(volumes, voxels))).astype(np.float32)
+
+
+def means(series, spans=SPANS):
+    scaled = (series - np.nanmean(series, axis=0)) / np.nanstd(series, axis=0)
+    return np.array([np.nanmean(scaled[first:stop], axis=0) for first, stop in spans])
+
+
+@pytest.fixture
+def source(tmp_path):
+    """Return a source of one file, or of the given table, beside `a.npy` and `b.npy`."""
+    np.save(tmp_path / "a.npy", noise(0))
+    np.save(tmp_path / "b.npy", noise(1))
+
+    def make(events=EVENTS, runs="s1,1,a.npy,events.csv", columns="", **settings):
+        (tmp_path / "events.csv").write_text(events)
+        (tmp_path / "runs.csv").write_text(f"subject,run,file,events{columns}\n{runs}\n")
+        return TimeSeries(**{"timeseries": tmp_path / "runs.csv", "tr": 2, "lag": 0} | settings)
+
+    return make
+
+
+def read(source):
+    return source.read(Runner(workers=1))
+
+
+def test_events_are_means_of_scaled_volumes_and_are_planned(source):
+    series = source(runs="s1,1,a.npy,events.csv,old\ns2,1,b.npy,events.csv,young", columns=",age")
+    responses = read(series)
+    np.testing.assert_allclose(responses.values, np.r_[means(noise(0)), means(noise(1))], atol=1e-4)
+    pd.testing.assert_frame_equal(series.plan().samples, responses.samples)
+    row = responses.samples.iloc[5]
+    assert row[["action", "onset", "duration", "volumes", "age"]].tolist() == ["talk", 8, 12, "6", "young"]
+    assert row["stimulus"] == responses.label("stimulus")[1] == "run 1, 0008-0020 s"
+
+
+def test_the_lag_moves_the_volumes_but_not_the_onsets(source):
+    responses = read(source(lag=4))
+    np.testing.assert_allclose(
+        responses.values, means(noise(), [(2, 6), (6, 12), (12, 17), (17, 20)]), atol=1e-4
+    )
+    assert responses.samples["onset"].tolist() == [0, 8, 20, 30]
+
+
+@given(st.floats(0.5, 3), st.floats(3, 20), st.floats(0, 6), st.integers(30, 90))
+def test_windows_take_each_volume_once_and_stay_in_the_run(tr, window, lag, volumes):
+    _, spans = stretches(no_events(), volumes, tr, Sampling(window=window, lag=lag))
+    assert (spans[1:, 0] == spans[:-1, 1]).all() and (spans <= volumes).all()
+    assert (abs(np.diff(spans) - window / tr) < 1.001).all()
+
+
+def test_windows_are_their_own_actions_and_take_the_labels_that_cover_them(source):
+    events = "onset,duration,trial_type,said\n0,8,walk,Hello\n8,12,talk;walk,How are you\n20,14,sit,\n34,6,n/a,Bye\n"
+    samples = source(events, window=10, text_columns="said").plan().samples
+    assert samples["action"].tolist() == samples["stimulus"].tolist() and samples["action"].is_unique
+    assert samples["trial_type"].tolist() == ["walk", "talk;walk", "sit", ""]
+    assert samples["said"].tolist() == ["Hello\nHow are you", "How are you", "", "Bye"]
+    assert source(events, window=10, action_column="trial_type").plan().label("action")[1] == "talk;walk"
+
+
+def test_annotations_as_they_are(source):
+    events = 'From (TR),To (TR),Who \n1,4,"John, Mary"\n5,10," mary ,John"\n,,Nobody\n11,15,\n16,20,Mary\n'
+    columns = {"onset_column": "From (TR)", "end_column": "To (TR)", "action_column": "Who", "separator": ","}
+    responses = read(source(events, time_unit="volumes", count_from=1, **columns))
+    np.testing.assert_allclose(responses.values, means(noise()), atol=1e-4)
+    assert responses.label("action").tolist() == ["John;Mary", "John;Mary", "", "Mary"]
+    clock = source("onset,end\n0:00,0:08\n00:00:08.0,0:20\n20,30\n0:30,0:40\n", end_column="end")
+    np.testing.assert_array_equal(read(clock).values, responses.values)
+
+
+def test_tiers_with_the_same_volumes_are_one_sample(source):
+    assert source(EVENTS + "8.1,12,wave\n").plan().label("action").tolist() == [
+        "walk",
+        "talk;wave",
+        "sit",
+        "walk",
+    ]
+
+
+def test_a_joined_file_is_split_and_each_run_scaled_by_itself(source, tmp_path):
+    np.save(tmp_path / "a.npy", np.r_[noise(0)[:10], 5 * noise(0)[10:]])
+    expected = np.r_[means(noise()[:10], SPANS[:2]), means(noise()[10:], [(0, 5), (5, 10)])]
+    with_runs = "onset,duration,trial_type,run\n0,8,walk,1\n8,12,talk,1\n20,10,sit,2\n30,10,walk,2\n"
+    ranges = {
+        "runs": "s1,1,a.npy,events.csv,1,10\ns1,2,a.npy,events.csv,11,",
+        "columns": ",first_volume,last_volume",
+    }
+    twice = {"runs": "s1,1,a.npy,events.csv\ns1,2,a.npy,events.csv"}
+    for events, table in (with_runs, {}), (with_runs, twice), (EVENTS, ranges):
+        responses = read(source(events, **table))
+        np.testing.assert_allclose(responses.values, expected, atol=1e-4)
+        assert responses.samples[["run", "onset"]].to_numpy().tolist() == [
+            ["1", 0],
+            ["1", 8],
+            ["2", 0],
+            ["2", 10],
+        ]
+
+
+def test_one_table_may_hold_the_events_of_several_files(source):
+    events = "onset,duration,trial_type,run\n0,20,a,01\n20,20,b,01\n0,20,c,02\n20,20,d,02\n"
+    plan = source(events, "s1,2,a.npy,events.csv\ns1,1,b.npy,events.csv").plan()
+    assert plan.label("action").tolist() == ["c", "d", "a", "b"]
+
+
+def test_people_who_recall_other_things_at_one_time_share_no_stimulus(source, tmp_path):
+    (tmp_path / "other.csv").write_text(EVENTS.replace("talk", "run"))
+    plan = source(runs="s1,1,a.npy,events.csv\ns2,1,b.npy,other.csv").plan()
+    plan.require_labels()
+    assert plan.samples["stimulus"].nunique() == 5
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0, "last"])
+def test_missing_stretches_and_ragged_lengths(source, tmp_path, filler):
+    padded = noise(1)
+    padded[14:] = padded[14] if filler == "last" else filler
+    padded[:, 5] = 7
+    np.save(tmp_path / "a.npy", noise(0)[:16])
+    np.save(tmp_path / "b.npy", padded)
+    responses = read(source(runs="s1,1,a.npy,events.csv\ns2,1,b.npy,events.csv", keep_volumes=True))
+    expected = np.r_[means(noise(0)[:16], SPANS[:3]), means(noise(1)[:14], SPANS[:3])]
+    np.testing.assert_allclose(responses.values, expected[:, :5], atol=1e-4)
+    assert responses.label("volumes").tolist() == ["4", "6", "5", "4", "6", "4"]
+    np.testing.assert_allclose(
+        [np.nanmean(own, axis=0) for own in responses.series], expected[:, :5], atol=3e-3
+    )
+    assert any("6 in b.npy" in note for note in responses.notes)
+
+
+def test_every_format_gives_the_same_brain(source, tmp_path):
+    inside = np.isin(np.arange(12), [0, 1, 3, 6, 8, 11]).reshape(3, 2, 2)
+    volumes = np.zeros((3, 2, 2, 20), np.float32)
+    volumes[inside] = noise().T
+    nib.save(nib.Nifti1Image(inside.astype("u1"), np.eye(4)), tmp_path / "mask.nii")
+    nib.save(nib.Nifti1Image(volumes, np.eye(4)), tmp_path / "a.nii.gz")
+    by_columns = volumes.reshape(12, 20, order="F")[inside.ravel("F")]
+    for name, matrix in ("wide", by_columns), ("tall", by_columns.T), ("grid", volumes):
+        savemat(tmp_path / f"{name}.mat", {"data": matrix, "tr": 2})
+    pd.DataFrame(noise()).to_csv(tmp_path / "a.csv")
+    pd.DataFrame(noise(), columns=list("uvwxyz")).to_csv(
+        tmp_path / "comma.csv", sep=";", decimal=",", index=False
+    )
+    np.savetxt(tmp_path / "a.txt", noise())
+    for file in "a.npy", "a.nii.gz", "wide.mat", "tall.mat", "grid.mat", "a.csv", "comma.csv", "a.txt":
+        responses = read(source(runs=f"s1,1,{file},events.csv", mask=tmp_path / "mask.nii"))
+        np.testing.assert_allclose(responses.values, means(noise()), atol=1e-4, err_msg=file)
+        assert responses.space.index.tolist() == np.flatnonzero(inside).tolist()
+    assert len(read(source(runs="s1,1,a.nii.gz,events.csv")).space) == 6
+    assert len(read(source(runs="s1,1,wide.mat,events.csv")).space) == 6
+    with pytest.raises(InputError, match="volumes_in"):
+        source(runs="s1,1,wide.mat,", window=10).plan()
+
+
+def test_each_file_is_read_once_and_new_labels_read_nothing(source, tmp_path, monkeypatch):
+    runner, work, loaded = Runner(Cache(tmp_path / "cache"), workers=1), recordings._average, []
+    monkeypatch.setattr(
+        recordings, "_average", lambda one, keep: loaded.append(one.source.name) or work(one, keep)
+    )
+    runs = "s1,1,a.npy,events.csv\ns2,1,b.npy,events.csv"
+    source(runs=runs).read(runner)
+    np.save(tmp_path / "b.npy", noise(2))
+    assert "jog" in source(EVENTS.replace("walk", "jog"), runs).read(runner).label("action")
+    assert loaded == ["a.npy", "b.npy", "b.npy"]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"runs": "s1,1,a.npy,events.csv\ns2,1,a.npy,events.csv"}, "line 3 names a.npy again"),
+        ({"runs": "s1,1,a.npy,events.csv\ns1,01,b.npy,events.csv"}, "both s1's run '1'"),
+        ({"runs": "s1,1,a.npy,"}, "line 2 names no 'events'"),
+        ({"runs": "s1,1,c.npy,events.csv"}, "line 2: there is no file"),
+        ({"events": "start,stop\n0,1\n"}, "onset_column"),
+        ({"events": "onset,duration\n0,8\n8,\n"}, "line 3: 'duration' is empty"),
+        ({"events": "onset,duration\n0,8000\n8000,9000\n20000,5000\n30000,9000\n"}, "milliseconds"),
+        (
+            {"events": "onset,duration\n" + "".join(f"{n % 10 * 2},2\n" for n in range(20))},
+            "line 12: .* start again",
+        ),
+        ({"action_column": "trial"}, "Did you mean 'trial_type'"),
+        ({"window": 100}, "shorter than one window"),
+    ],
+)
+def test_bad_input_is_refused_by_the_plan(source, given, message):
+    with pytest.raises(InputError, match=message):
+        source(**given).plan()
