@@ -74,19 +74,16 @@ def test_calibration_undoes_a_person_s_differences(fitted):
     moved = replace(PERSON, values=np.roll(PERSON.values, 36 * 3, axis=1) + 5)
     first, second = (moved[moved.label("set") == name] for name in "12")
     assert accuracy(fitted.calibrate(first).predict(second), second) > 0.3 + accuracy(
-        fitted.predict(second), second
+        fitted.predict(second, batch=True), second
     )
 
 
 def test_unlabelled_responses_calibrate_the_scaling(fitted):
     offset = PERSON.values + np.random.default_rng(0).normal(0, 9, 216)
     personal = fitted.calibrate(Responses.of(offset[:16], subject="new"))
-    assert (
-        accuracy(personal.predict(offset[16:]), SECOND)
-        > 0.5
-        > 0.3
-        > accuracy(fitted.predict(offset[16:]), SECOND)
-    )
+    assert accuracy(personal.predict(offset[16:]), SECOND) > 0.5
+    with pytest.raises(InputError, match="calibrate the decoder"):
+        fitted.predict(offset[16:])
 
 
 def test_the_wrong_space_is_refused(fitted):

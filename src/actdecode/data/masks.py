@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from actdecode.data.arrays import Array
 from actdecode.data.errors import InputError
@@ -91,8 +92,10 @@ def are_images(thing: object) -> bool:
     """Say whether something is an image or a path, or a list of them."""
     if is_image(thing):
         return True
-    is_list = isinstance(thing, Sequence) or getattr(thing, "ndim", 0) == 1
-    return is_list and any(map(is_image, list(thing)[:1]))  # type: ignore[call-overload]
+    is_list = isinstance(thing, list | tuple | pd.Series) or (
+        isinstance(thing, np.ndarray) and thing.ndim == 1
+    )
+    return is_list and is_image(next(iter(thing), None))  # type: ignore[call-overload]
 
 
 def apply_mask(images: Niimg | Sequence[Niimg], mask: Space | Niimg | None = None) -> tuple[Array, Space]:

@@ -10,15 +10,18 @@ import pandas as pd
 
 from actdecode.data import Array, Features, InputError, Readout, Responses, Space, listing, suggest
 from actdecode.data.codec import encode, storable
+from actdecode.data.loading import Niimg
 from actdecode.decode.files import write_arrays
 from actdecode.decode.models.base import Model, Predictor
 from actdecode.decode.models.outside.state import to_plain
-from actdecode.decode.placing import locate, placed
+from actdecode.decode.placing import locate, placed, values_at
 from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, Alignment, by_video
 from actdecode.decode.preprocessing.pca import Components
 from actdecode.decode.preprocessing.scaling import Scaler
 from actdecode.decode.scores import fit_temperature
+from actdecode.decode.screening import Expected, screen
 from actdecode.decode.training import TrainingSet, each_action
+from actdecode.store.atomic import require_suffix
 
 Videos = Literal["same", "new", "unknown"]
 NOVELTY = {"same": [False], "new": [True], "unknown": [False, True]}
@@ -155,7 +158,7 @@ class Fitted:
 
     def predict(
         self,
-        responses: Responses | Array,
+        responses: Responses | Array | Niimg,
         actions: Sequence[str] | Readout | None = None,
         *,
         videos: Videos = "unknown",
@@ -167,7 +170,8 @@ class Fitted:
         ----------
         responses
             One person's. Their labels are not read. An array is (samples, voxels) or (voxels,), with the
-            columns in the order of the training data.
+            columns in the order of the training data. Images may be nibabel's, paths, or a list of them.
+            Responses in other units, or with many voxels missing or filled in, are refused.
         actions
             The actions to rank: names that the decoder knows, or any names from `Backbone.describe`.
         videos
@@ -190,7 +194,7 @@ class Fitted:
                 f"The decoder does not know the action {action!r}. {suggest(action, self.actions)} To rank "
                 "any names, fit it with a video-text backbone such as 'microsoft/xclip-base-patch32'."
             )
-        logs = fitted.log_probabilities(self.prepare(responses, batch), names, videos, batch)
+        logs = fitted.log_probabilities(self.prepare(responses, batch, screened=True), names, videos, batch)
         return pd.DataFrame(np.exp(logs), columns=names)
 
     def decode(
@@ -238,8 +242,13 @@ class Fitted:
         untrained = np.setdiff1d(actions, self.model.actions)
         return (untrained[self.readout.rows(untrained) < 0] if self.readout else untrained).tolist()
 
-    def prepare(self, responses: Responses | Array, batch: bool = False) -> Array:
-        """Return the (samples, used voxels) rows that the model reads: located, scaled and aligned."""
+    def prepare(
+        self, responses: Responses | Array | Niimg, batch: bool = False, screened: bool = False
+    ) -> Array:
+        """Return the (samples, used voxels) rows that the model reads: located, scaled and aligned.
+
+        If `screened`, responses unlike the training data are refused. An evaluation scores those too.
+        """
         if self.person.space is None:
             raise InputError(
                 "This decoder's training subjects had no common space, so it must be calibrated to a person "
@@ -250,7 +259,11 @@ class Fitted:
             raise InputError(
                 f"A batch is one person's responses, but these are of {listing(responses.subjects)}."
             )
-        rows = locate(responses, self.person.space, self.person.scaler.mean)
+        if screened:
+            own_units = batch and self.decoder.scaling != "none"
+            rows = screen(values_at(responses, self.person.space), self._expected(), own_units)
+        else:
+            rows = locate(responses, self.person.space, self.person.scaler.mean)
         rows = (self._scaler(rows) if batch else self.person.scaler)(rows)
         return self.person.alignment(rows) if self.person.alignment else rows
 
@@ -265,7 +278,7 @@ class Fitted:
         ]
         return np.logaddexp.reduce(answers) - np.log(len(answers))
 
-    def calibrate(self, responses: Responses | Array) -> Self:
+    def calibrate(self, responses: Responses | Array | Niimg) -> Self:
         """Return the decoder, fitted to one person.
 
         Their responses, which must be to varied actions, set the scaling. Those labelled with a training
@@ -315,7 +328,16 @@ class Fitted:
 
     def save(self, path: str | Path) -> None:
         """Write the decoder to one safetensors file, which `load_decoder` reads. It holds no code."""
+        require_suffix(Path(path), [".safetensors"], "a decoder")
         write_arrays(Path(path), encode(self, to_plain))
+
+    def _expected(self) -> Expected:
+        scaler = None if self.decoder.scaling == "none" else self.person.scaler
+        if self.person.space == self.used:
+            return Expected.of(scaler, self.templates)
+        # Of a person's own voxels, the decoder knows only what their calibration showed.
+        own = self.person.scaler
+        return Expected(own, own.mean != 0) if scaler else Expected(own, np.zeros(len(own.mean), bool))
 
     def _inputs(self, rows: Array) -> Array:
         return self.pca(rows) if self.pca else rows

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from actdecode.data import Array, InputError, Responses, Space
 from actdecode.data.drawing import as_maps, spread
@@ -66,7 +67,7 @@ def read_image(paths: Niimg | Sequence[Niimg], mask: Space | Niimg | None = None
 
 def _files(given: object) -> list[Path]:
     """Return a path, or a list of paths, as a list. Anything else gives none."""
-    items = list(given) if isinstance(given, list | tuple) else [given]
+    items = list(given) if isinstance(given, list | tuple | np.ndarray | pd.Series) else [given]
     return [Path(item).expanduser() for item in items] if all(map(is_path, items)) else []
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import StrictInt, model_validator
 
 from actdecode.data import Array, InputError, Space
+from actdecode.data.loading import Niimg, is_image, is_masker, is_path
 from actdecode.fmri.atlas import Atlas, brodmann
 from actdecode.fmri.images import read_mask, resample_mask, template
 from actdecode.store.settings import Existing, Settings, Several
@@ -36,6 +37,16 @@ class Region(Settings):
     """The template that the atlas or mask is in. By default, what its header or its name says. With `""`, it
     is taken to be in the responses' space."""
 
+    def __new__(cls, **settings: object) -> Self:
+        for given in settings.values():
+            for item in given if isinstance(given, list | tuple) else [given]:
+                if is_masker(item) or (is_image(item) and not is_path(item)):
+                    raise InputError(
+                        "A Region is a setting, and names files. Give the image's path, or take its voxels with "
+                        "responses.voxels(mask)."
+                    )
+        return super().__new__(cls)
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(map(bool, (self.brodmann, self.atlas, self.mask))) != 1:
@@ -50,8 +61,9 @@ class Region(Settings):
         files = " and ".join(path.name for path in self.atlas or self.mask)
         return f"{', '.join(map(str, self.labels))} of {files}" if self.atlas else files
 
-    def columns(self, space: Space) -> Array:
-        """Return (voxels,) booleans: which columns of a space lie in the region. There is at least one."""
+    def columns(self, space: Space | Niimg) -> Array:
+        """Return (voxels,) booleans: which columns of a space or a mask lie in the region. There is at least one."""
+        space = Space.of(space)
         inside = np.zeros(len(space), bool)
         places = [self._brodmann(space)] if self.brodmann else self._from_files()
         for place in places:
