@@ -237,7 +237,7 @@ def _placed_values(values: Array | Niimg, mask: Space | Niimg | None) -> tuple[A
         values, space = apply_mask(values, mask)
         if mask is not None:
             return values, space
-        filled = (np.abs(values) > 0).any(axis=0)
+        filled = np.flatnonzero((np.abs(values) > 0).any(axis=0))
         return values[:, filled], space[filled]
     try:
         values = np.asarray(values, np.float32)

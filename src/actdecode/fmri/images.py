@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def read_image(paths: Niimg | Sequence[Niimg], mask: Space | Niimg | None = None
     return stacked.values, stacked.space
 
 
-def _files(given: object) -> list[Path]:
+def _files(given: Any) -> list[Path]:
     """Return a path, or a list of paths, as a list. Anything else gives none."""
     items = list(given) if isinstance(given, list | tuple | np.ndarray | pd.Series) else [given]
     return [Path(item).expanduser() for item in items] if all(map(is_path, items)) else []

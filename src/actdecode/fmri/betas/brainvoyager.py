@@ -94,7 +94,7 @@ def _open(path: Path) -> tuple[Image, list[Predictor]]:
         _, _, resolution, lags, _, _ = read("BBhBff")
         box = read({SLICES: "3h", VOLUME: "6h", SURFACE: "i"}[kind])
         read("Bi"), read.text()
-        lengths, sources = [], []
+        lengths, sources = list[int](), list[str]()
         for _ in range(studies):
             lengths += read("i")
             source, *_ = [read.text() for _ in range(3 if kind == SURFACE else 2)]
