@@ -140,3 +140,25 @@ def apply_mask(images: Niimg | Sequence[Niimg], mask: Space | Niimg | None = Non
         else:
             rows.append(values[:, columns[id(grid)]])
     return np.concatenate(rows), replace(space, name=space.name or usual.name)
+
+
+def as_matrix(values: Array | Niimg, mask: Space | Niimg | None) -> tuple[Array, Space]:
+    """Return an array, a DataFrame or images as a (samples, voxels) array and its space."""
+    if are_images(values):
+        values, space = apply_mask(values, mask)
+        if mask is not None:
+            return values, space
+        filled = np.flatnonzero((np.abs(values) > 0).any(axis=0))
+        return values[:, filled], space[filled]
+    try:
+        values = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Responses must be numbers or images, with their labels apart: {error}.") from error
+    if values.ndim != 2:
+        raise InputError(f"Responses must be samples x voxels, but their shape is {values.shape}.")
+    space = Space.bare(values.shape[1]) if mask is None else Space.of(mask)
+    if len(space) != values.shape[1]:
+        raise InputError(
+            f"Responses must be samples x voxels, but their shape is {values.shape} for {space}."
+        )
+    return values, space

@@ -11,7 +11,7 @@ from actdecode.data.arrays import Array
 from actdecode.data.codec import storable
 from actdecode.data.errors import InputError, listing, suggest
 from actdecode.data.loading import Niimg, is_image, is_masker
-from actdecode.data.masks import apply_mask, are_images, resample_mask
+from actdecode.data.masks import as_matrix, resample_mask
 from actdecode.data.space import Space, commonest
 
 LABELS = ("subject", "stimulus", "action", "run", "set", "role", "source")
@@ -78,7 +78,7 @@ class Responses:
         """
         if any(isinstance(given, pd.DataFrame) for given in (space, notes, *labels.values())):
             raise InputError("Give a table of labels column by column: Responses.of(values, space, **table).")
-        values, space = _placed_values(values, space)
+        values, space = as_matrix(values, space)
         labels.setdefault("stimulus", labels.get("action", ""))
         labels = dict.fromkeys(LABELS, "") | dict.fromkeys(TIMES, np.nan) | labels
         samples = pd.DataFrame({name: _column(name, given, len(values)) for name, given in labels.items()})
@@ -229,28 +229,6 @@ def stack_labels(parts: Sequence[Responses]) -> pd.DataFrame:
     """Return the `samples` of several responses as one table. A column that a part lacks is blank there."""
     samples = pd.concat([part.samples for part in parts], ignore_index=True)
     return samples.fillna({name: "" for name in samples if name not in TIMES})
-
-
-def _placed_values(values: Array | Niimg, mask: Space | Niimg | None) -> tuple[Array, Space]:
-    """Return what `Responses.of` was given as a (samples, voxels) array and its space."""
-    if are_images(values):
-        values, space = apply_mask(values, mask)
-        if mask is not None:
-            return values, space
-        filled = np.flatnonzero((np.abs(values) > 0).any(axis=0))
-        return values[:, filled], space[filled]
-    try:
-        values = np.asarray(values, np.float32)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Responses must be numbers or images, with their labels apart: {error}.") from error
-    if values.ndim != 2:
-        raise InputError(f"Responses must be samples x voxels, but their shape is {values.shape}.")
-    space = Space.bare(values.shape[1]) if mask is None else Space.of(mask)
-    if len(space) != values.shape[1]:
-        raise InputError(
-            f"Responses must be samples x voxels, but their shape is {values.shape} for {space}."
-        )
-    return values, space
 
 
 def _column(name: str, given: object, samples: int) -> Array:

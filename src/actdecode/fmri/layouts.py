@@ -20,9 +20,15 @@ from actdecode.fmri.betas.table import Table
 from actdecode.fmri.betas.trials import read_design
 from actdecode.fmri.formats import open_image
 from actdecode.fmri.images import masked, read_mask
+from actdecode.fmri.loose_runs import draft_runs, header_tr, mask_of_matrix
+from actdecode.fmri.unrecognised import why_not
 from actdecode.store.tables import TABLES, read_table
 
 NAME_THE_SPACE = 'For Brodmann areas, name the template if the files do not: space = "MNI" or "Talairach".'
+GIVE_THE_TR = "Under [responses], give the seconds between volumes, as in tr = 2."
+CHECK_THE_LAG = (
+    "If the series were already shifted by the haemodynamic delay, write lag = 0 under [responses]."
+)
 LIST_THE_IGNORED = "List conditions that are not stimuli, such as fixation, under 'ignore'."
 
 
@@ -64,13 +70,13 @@ def recognise(path: str | Path, folder: str | Path | None = None) -> Recognised:
     def relative(value: object) -> object:
         return relative_path(value, folder) if isinstance(value, Path) else value
 
-    for look in (_table, _bids, _glmsingle, _spm, _feat, _brainvoyager, _matlab, _images):
+    for look in (_table, _bids, _glmsingle, _spm, _feat, _brainvoyager, _matlab, _series, _images):
         if found := look(path.parent.resolve() / path.name if path.is_file() else path.resolve()):
             settings = {key: relative(value) for key, value in found.settings.items()}
             return replace(
                 found, settings=settings, drafts={n: t.map(relative) for n, t in found.drafts.items()}
             )
-    raise InputError(_why_not(path))
+    raise InputError(why_not(path))
 
 
 def relative_path(path: Path, folder: Path) -> str:
@@ -81,45 +87,15 @@ def relative_path(path: Path, folder: Path) -> str:
         return path.absolute().as_posix()
 
 
-def _why_not(path: Path) -> str:
-    """Say what a folder lacks, as exactly as its files allow."""
-    events = files_under(path, ["*events.tsv"])
-    data = [file for file in files_under(path, [*IMAGES, "*.mat"]) if not is_mask(file)]
-    if events and not data:
-        run = events[0].name.replace("events.tsv", "bold.nii.gz")
-        return (
-            f"{path} has {len(events)} events files but no BOLD images, such as {run}. Download the runs, or "
-            "name fMRIPrep's output folder."
-        )
-    if events:
-        return (
-            f"{path} has time series and events files, but not laid out as BIDS. Name each run "
-            "sub-01/func/sub-01_task-NAME_run-1_bold.nii.gz, with its _events.tsv and _bold.json beside it."
-        )
-    for file in files_under(path, ["*.mat"]):
-        with suppress(InputError):
-            variables = matfiles.read_variables(file)
-            for name in (
-                name for name, value in variables.items() if matfiles.is_numeric(value) and value.ndim > 1
-            ):
-                return (
-                    f"{file} has the matrix {name!r}, but no names that fit it. If it holds betas, list their "
-                    f'names in conditions.txt, and write under [responses]: matlab = "{path.as_posix()}", '
-                    f'matrices = [{{betas = "{name}"}}] and conditions = "conditions.txt".'
-                )
-    return (
-        f"{path} holds no responses that actdecode knows. It looked for a table with the columns 'subject' "
-        "and 'file'; a BIDS or fMRIPrep folder; GLMsingle's type B, C or D model; SPM.mat; a .feat folder; a "
-        "BrainVoyager .glm; a MATLAB matrix with condition names; and betas in NIfTI, CIFTI, GIFTI, AFNI, MGZ "
-        "or .npy files. BOLD runs must be laid out as BIDS."
-    )
-
-
 def _table(path: Path) -> Recognised | None:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     texts = (file for file in files if file.suffix.lower() in TABLES)
     if not (table := next((file for file in texts if _works(read_table, file, ["subject", "file"])), None)):
         return None
+    if "events" in read_table(table, ["subject", "file"]):
+        return Recognised(
+            "time series", {"timeseries": table}, notes=(GIVE_THE_TR, CHECK_THE_LAG, NAME_THE_SPACE)
+        )
     mask = _mask(table.parent, lambda mask: Table(table=table, mask=(mask,)).plan())
     columns = guess_columns(read_table(table, ["subject", "file"]))
     settings = {"table": table} | {f"{name}_column": column for name, column in columns.items()} | mask
@@ -205,6 +181,24 @@ def _matlab(path: Path) -> Recognised | None:
         )
     settings |= _mask(path, lambda mask: matlab.Matlab(matlab=file, mask=(mask,), **settings).plan())
     return Recognised("MATLAB matrices", {"matlab": path} | settings, notes=tuple(notes))
+
+
+def _series(path: Path) -> Recognised | None:
+    if (runs := draft_runs(path)) is None:
+        return None
+    first = runs["file"].iloc[0]
+    tr, mask = header_tr(first), mask_of_matrix(path, first) if first.suffix.lower() == ".mat" else None
+    settings = {
+        key: value for key, value in {"timeseries": "runs.tsv", "tr": tr, "mask": mask}.items() if value
+    }
+    timing = f"The headers give tr = {tr:g} seconds. Check it." if tr else GIVE_THE_TR
+    notes = (
+        "runs.tsv was drafted from the files' names. Check every column.",
+        timing,
+        CHECK_THE_LAG,
+        NAME_THE_SPACE,
+    )
+    return Recognised("time series", settings, {"runs.tsv": runs}, notes)
 
 
 def _images(path: Path) -> Recognised | None:

@@ -70,7 +70,7 @@ def draft_table(files: Sequence[Path]) -> tuple[pd.DataFrame, list[str]]:
     """Return a table with a row for each volume, and notes on what was guessed."""
     rows, notes = [], ["responses.tsv was drafted from the files' names. Check every column."]
     counts = [open_image([file]).rows for file in files]
-    subjects, stimuli = _names(files, one_volume_each=max(counts) == 1)
+    subjects, stimuli = subjects_and_names(files, one_volume_each=max(counts) == 1)
     for found, count, subject, name in zip(whose(files), counts, subjects, stimuli, strict=True):
         labels = _labels(found.path, count, notes) if count > 1 else pd.DataFrame({"stimulus": [name]})
         if labels is None:
@@ -87,7 +87,7 @@ def draft_table(files: Sequence[Path]) -> tuple[pd.DataFrame, list[str]]:
     return table[[*first, *table.columns.drop(first)]], list(dict.fromkeys(notes))
 
 
-def _names(files: Sequence[Path], one_volume_each: bool) -> tuple[list[str], list[str]]:
+def subjects_and_names(files: Sequence[Path], one_volume_each: bool) -> tuple[list[str], list[str]]:
     """Return each file's subject, and what is left of its name once all that is not a stimulus is gone."""
     stems = [EXTENSION.sub("", file.name) for file in files]
     stems = [SIDE.sub("", s) if f.suffix.lower() == ".gii" else s for f, s in zip(files, stems, strict=True)]
