@@ -7,8 +7,8 @@ import numpy as np
 from real import example, himalaya_top1, zscored
 from video import test_weights
 
-from actdecode import Backbone, Decoder, Features, Folds, Responses, evaluate, interval
-from actdecode.evaluation.protocols import make_folds
+from actdecode import Backbone, Decoder, Features, Responses, evaluate, interval
+from actdecode.evaluation.design import Design
 from actdecode.evaluation.statistics import calibration_error
 from actdecode.study.features import load_features
 
@@ -46,12 +46,12 @@ def peers(plan, responses) -> None:
         )
     for protocol in ACROSS[:2]:
         print(
-            f"| himalaya | {protocol} | {himalaya_top1(responses, make_folds(responses, protocol, Folds())):.1%} |",
+            f"| himalaya | {protocol} | {himalaya_top1(responses, Design.of(responses, protocol).folds):.1%} |",
             flush=True,
         )
 
     parcels, hits = KMeans(100, random_state=0, n_init=1).fit_predict(responses.space.coordinates) + 1, []
-    for fold in make_folds(responses, "calibrated", Folds()):
+    for fold in Design.of(responses, "calibrated").folds:
         train, test, own = (responses[rows] for rows in (fold.train, fold.test, fold.calibration))
         scaled, scored = zscored(train), train.label("role") == ""
         template = np.array(

@@ -9,9 +9,9 @@ from harness import Cost, Row, command, measure
 from real import example, himalaya_top1
 from sklearn.decomposition import PCA
 
-from actdecode import Decoder, Folds, Runner, Simulation, evaluate, permutation_test
+from actdecode import Decoder, Runner, Simulation, evaluate, permutation_test
 from actdecode.decode.preprocessing.pca import Components
-from actdecode.evaluation.protocols import make_folds
+from actdecode.evaluation.design import Design
 from actdecode.store.runner import Task
 
 RIDGE = Decoder(model="ridge")
@@ -21,7 +21,7 @@ def beside_himalaya(what: str, responses) -> tuple[Row, Cost]:
     found = {}
     evaluate(RIDGE, Simulation().simulate()[0])  # warms up on other data, since a repeat would reuse products
     ours = measure(lambda: found.update(ours=evaluate(RIDGE, responses).scores()["top1"].mean()))
-    folds = make_folds(responses, "new-subject", Folds())
+    folds = Design.of(responses, "new-subject").folds
     theirs = measure(lambda: found.update(theirs=himalaya_top1(responses, folds)))
     note = "top-1 {ours:.1%} against {theirs:.1%}".format(**found)
     return Row(f"Tuned ridge, {what}", ours, "himalaya", theirs, note), theirs

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestCentroid
 from threadpoolctl import threadpool_limits
 
 from actdecode.data import Responses, Space
-from actdecode.decode.searchlight import searchlight
+from actdecode.inspection.searchlight import searchlight
 
 RADIUS, ACTIONS, VIDEOS = 6.0, 39, 78
 

@@ -19,7 +19,7 @@ from actdecode.datasets.scanner import simulate_fmriprep
 from actdecode.fmri import write_image
 from actdecode.report import write_report
 from actdecode.study import predicting
-from actdecode.study.plan import Plan
+from actdecode.study.checking import Checked
 from actdecode.study.starting import init_study
 from actdecode.video import write_features
 
@@ -90,7 +90,7 @@ def steps() -> Iterator[tuple[str, list[str], Callable[[], object]]]:
         ["init", "responses.csv", "--out", "out"],
         lambda: init_study(Path("responses.csv"), Path("out")),
     )
-    yield "`check`", ["check", "."], lambda: Plan.of(".").folds()
+    yield "`check`", ["check", "."], lambda: Checked.of(".").folds()
     for name, (decoder, *overrides) in RUNS.items():
         options = ["--decoder", decoder, *(part for override in overrides for part in ("--set", override))]
         yield (

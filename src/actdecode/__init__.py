@@ -4,23 +4,43 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from actdecode.data import Features, InputError, Predictions, Readout, Responses, Space
+    from actdecode.data import Features, InputError, Metric, Predictions, Readout, Responses, Space
     from actdecode.datasets.simulation import Simulation
     from actdecode.decode import KNN, MLP, Decoder, Fitted, Mixup, Reliable, Ridge, Templates, load_decoder
     from actdecode.decode.estimator import ActionClassifier
-    from actdecode.evaluation import Folds, compare, evaluate, interval, permutation_test, searchlight_map
+    from actdecode.evaluation import (
+        Folds,
+        HoldOut,
+        Protocol,
+        Split,
+        compare,
+        evaluate,
+        interval,
+        permutation_test,
+    )
+    from actdecode.inspection import searchlight_map
     from actdecode.store.runner import Runner
-    from actdecode.study import Results, Study, describe, fit_study, load_study, run_study
+    from actdecode.study import Results, Study, describe, fit_study, load_data, load_study, run_study
     from actdecode.video import Backbone, Clip, read_features
 
 _HOMES = {
-    "data": ["Features", "InputError", "Predictions", "Readout", "Responses", "Space"],
+    "data": ["Features", "InputError", "Metric", "Predictions", "Readout", "Responses", "Space"],
     "datasets.simulation": ["Simulation"],
     "decode": ["KNN", "MLP", "Decoder", "Fitted", "Mixup", "Reliable", "Ridge", "Templates", "load_decoder"],
     "decode.estimator": ["ActionClassifier"],
-    "evaluation": ["Folds", "compare", "evaluate", "interval", "permutation_test", "searchlight_map"],
+    "evaluation": [
+        "Folds",
+        "HoldOut",
+        "Protocol",
+        "Split",
+        "compare",
+        "evaluate",
+        "interval",
+        "permutation_test",
+    ],
+    "inspection": ["searchlight_map"],
     "store.runner": ["Runner"],
-    "study": ["Results", "Study", "describe", "fit_study", "load_study", "run_study"],
+    "study": ["Results", "Study", "describe", "fit_study", "load_data", "load_study", "run_study"],
     "video": ["Backbone", "Clip", "read_features"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

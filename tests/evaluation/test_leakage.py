@@ -51,7 +51,9 @@ def study(protocol, signal=0.3):
 @cache
 def run(decoder, responses, features, protocol, subjects=2):
     folds, runner = Folds(subjects=subjects, actions=2), Runner(workers=1)
-    return evaluate(decoder, responses, features, PROTOCOLS[protocol], folds=folds, runner=runner)
+    return evaluate(
+        decoder, responses, features, PROTOCOLS[protocol], permutations=0, folds=folds, runner=runner
+    )
 
 
 def last_fold(build, responses, features, protocol):

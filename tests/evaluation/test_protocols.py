@@ -16,7 +16,8 @@ from actdecode import (
     evaluate,
     searchlight_map,
 )
-from actdecode.evaluation.protocols import PROTOCOLS, for_protocol, make_folds
+from actdecode.evaluation.design import Design
+from actdecode.evaluation.protocols import PRESETS
 from actdecode.store.cache import Cache
 
 
@@ -28,23 +29,30 @@ def design(subjects=3, actions=6, videos=2, runs=2, sets=True):
 
 
 @given(
-    st.sampled_from(PROTOCOLS),
+    st.sampled_from(list(PRESETS)),
     st.builds(
         design, st.integers(2, 5), st.integers(4, 13), st.integers(2, 3), st.integers(1, 2), st.booleans()
     ),
     st.sampled_from([None, 2]),
 )
 def test_folds_test_every_sample_once_and_keep_the_right_things_apart(protocol, responses, groups):
-    folds = make_folds(for_protocol(responses, protocol), protocol, Folds(subjects=groups))
+    if (responses.samples[["run", "set"]] == "").all(axis=None) and (
+        "calibrated" in protocol or "within" in protocol
+    ):
+        with pytest.raises(InputError, match="Give the responses a 'run' column"):
+            Design.of(responses, protocol)
+        return
+    folds = Design.of(responses, protocol, Folds(subjects=groups)).folds
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(responses)))
     apart = {"new-video": ["subject", "stimulus"], "new-action": ["subject", "action"], "within-subject": []}
+    apart["calibrated-new-video"] = apart["new-video"]
     for fold in folds:
         assert not set(fold.test) & {*fold.train, *fold.calibration}
         for label in map(responses.label, apart.get(protocol, ["subject"])):
             assert not set(label[fold.train]) & set(label[fold.test])
         stimuli = responses.label("stimulus")
         assert not set(stimuli[fold.calibration]) & set(stimuli[fold.test])
-        assert bool(len(fold.calibration)) == (protocol == "calibrated")
+        assert bool(len(fold.calibration)) == ("calibrated" in protocol)
 
 
 def test_calibration_stimuli_are_scored_only_under_new_action():
@@ -60,7 +68,7 @@ def test_calibration_stimuli_are_scored_only_under_new_action():
     [
         ("new-subject", design(subjects=1), "only one subject"),
         ("new-video", design(videos=1), "two or more videos"),
-        ("within-subject", design(videos=1, runs=1), "two runs"),
+        ("within-subject", design(videos=1, runs=1, sets=False), "two or more runs"),
         ("new-action", design(actions=3), "four or more actions"),
         ("new-action", design(), "needs video features"),
         ("calibrated", design(actions=3), "4 or more calibration videos"),

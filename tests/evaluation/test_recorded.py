@@ -43,7 +43,9 @@ def predict(case):
     name, protocol = case.split(", ")
     responses, features = study(1 if protocol == "within-subject" else 4)
     folds, runner = Folds(subjects=2, actions=2), Runner(workers=1)
-    found = evaluate(DECODERS[name], responses, features, protocol, folds=folds, runner=runner)
+    found = evaluate(
+        DECODERS[name], responses, features, protocol, permutations=0, folds=folds, runner=runner
+    )
     order = found.samples.sort_values(["subject", "stimulus", "run"]).index
     return np.exp(found.log_probabilities[order])
 

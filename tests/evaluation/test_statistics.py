@@ -19,11 +19,12 @@ from actdecode import (
     interval,
     permutation_test,
 )
-from actdecode.data.predictions import credit
+from actdecode.data.findings import Meaning, Tags
+from actdecode.data.metrics import TopK
 from actdecode.evaluation.controls import ceiling, random_features
+from actdecode.evaluation.design import Design
 from actdecode.evaluation.loop import Experiment
-from actdecode.evaluation.permutation import null_scores, usual_permutations
-from actdecode.evaluation.statistics import max_statistic, p_bound
+from actdecode.evaluation.statistics import max_statistic
 
 RIDGE, ONE = Decoder(model="ridge"), Runner(workers=1)
 NOTHING = {"action_signal": 0, "video_signal": 0, "feature_signal": 0}
@@ -34,14 +35,13 @@ def answers(right, subjects, videos):
     subject, video = np.indices((subjects, videos)).reshape(2, -1)
     samples = pd.DataFrame({"subject": subject.astype(str), "stimulus": video.astype(str), "action": "a"})
     logs = np.log(np.where(right.reshape(-1, 1), [0.9, 0.1], [0.1, 0.9]))
-    return Predictions(
-        samples.assign(run="", fold="", videos=videos), ("a", "b"), logs, "new-video", "none", {}
-    )
+    samples = samples.assign(run="", fold="", videos=videos, block=samples.index, pairwise=0.5, identify=0.5)
+    return Predictions(samples, ("a", "b"), logs, "none", {}, Tags("new-video"), Meaning("", "", "", ""))
 
 
 @given(arrays(float, (5, 7), elements=st.sampled_from([0.0, 1.0, 2.0])), st.integers(1, 7))
 def test_top_k_credit_over_all_possible_truths_adds_up_to_k(scores, top):
-    assert np.allclose(sum(credit(scores, np.full(5, truth), top) for truth in range(7)), top)
+    assert np.allclose(TopK(top).credit(scores).sum(axis=1), top)
 
 
 def test_intervals_cover_the_truth_where_a_t_test_over_subjects_does_not():
@@ -88,10 +88,9 @@ def test_permutation_tests_hold_their_level_and_find_signal(protocol, null):
 @pytest.mark.parametrize("protocol", ["new-subject", "new-video", "within-subject"])
 def test_the_quick_ridge_null_equals_refitting_from_scratch(protocol, monkeypatch):
     responses, _ = Simulation(subjects=3, runs=2, shape=(4, 4, 4)).simulate()
-    experiment = Experiment.of(RIDGE, responses, None, protocol, runner=ONE)
-    quick = null_scores(experiment, 4)
+    quick = permutation_test(RIDGE, responses, None, protocol, 4, runner=ONE).null
     monkeypatch.setattr(Decoder, "refits_quickly", False)
-    assert np.allclose(quick, null_scores(experiment, 4))
+    assert np.allclose(quick, permutation_test(RIDGE, responses, None, protocol, 4, runner=ONE).null)
     assert len(set(quick)) > 1
 
 
@@ -100,15 +99,15 @@ def test_the_quick_ridge_null_equals_refitting_from_scratch(protocol, monkeypatc
 def test_every_null_destroys_the_signal(decoder, protocol):
     responses, features = Simulation(subjects=3, actions=16, feature_signal=2, individuality=0).simulate()
     test = permutation_test(decoder, responses, features, protocol, 4, runner=ONE)
-    chance = 6 / 16 if protocol == "new-action" else 1 / 16
+    chance = 5 / 16 if protocol == "new-action" else 1 / 16
     assert test.observed > test.null.max()
     assert abs(test.null.mean() - chance) < 0.15
 
 
 def test_the_bound_is_small_only_with_signal():
     signal, noise = (Simulation(**sizes).simulate()[0] for sizes in ({"action_signal": 1}, NOTHING))
-    assert p_bound(evaluate(RIDGE, signal)) < 0.01
-    assert p_bound(evaluate(RIDGE, noise)) > 0.2
+    assert evaluate(RIDGE, signal).significance.p_bound < 0.01
+    assert evaluate(RIDGE, noise).significance.p_bound > 0.2
 
 
 def test_correction_across_regions_costs_nothing_for_copies_and_more_for_independent_ones():
@@ -119,20 +118,15 @@ def test_correction_across_regions_costs_nothing_for_copies_and_more_for_indepen
     assert max_statistic(observed, dict(zip("abcdef", nulls, strict=True)))["a"] > 3 * copies
 
 
-def test_permutations_default_to_199_only_where_quick():
-    responses, features = Simulation().simulate()
-    usual = {
-        m: usual_permutations(Experiment.of(Decoder(model=m), responses, features, "new-video"))
-        for m in ("ridge", "mlp")
-    }
-    assert usual == {"ridge": 199, "mlp": 0}
-
-
 def test_controls():
     responses, features = Simulation(actions=24, feature_signal=1, action_signal=0).simulate()
     decoder = Decoder(model="ridge", target="features")
     logits = features.readout(features.layer("late"))
-    top = ceiling(Experiment.of(decoder, responses, features, "new-subject")).scores()["top1"].mean()
+    top = (
+        ceiling(Experiment.of(decoder, responses, features, Design.of(responses, "new-subject")))
+        .scores()["top1"]
+        .mean()
+    )
     assert top == pytest.approx(np.mean(logits.argmax(axis=1) == np.tile(np.arange(24), 2)))
 
     random = random_features(features, responses)
@@ -158,7 +152,7 @@ def test_a_few_new_actions_named_by_luck_are_not_significant():
         brains = Simulation(
             subjects=3, actions=4, videos=8, shape=(3, 3, 3), seed=seed, **NOTHING | {"action_signal": 2}
         )
-        assert p_bound(evaluate(Decoder(), *brains.simulate(), "new-action")) > 0.3
+        assert evaluate(Decoder(), *brains.simulate(), "new-action").significance.verdict == "not tested"
 
 
 def test_what_cannot_be_named_has_no_p_value():

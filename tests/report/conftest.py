@@ -6,6 +6,10 @@ import pytest
 from scipy.special import log_softmax
 
 from actdecode.data import Predictions, Space
+from actdecode.data.findings import Significance, Tags
+from actdecode.evaluation.meanings import in_words
+from actdecode.evaluation.novelty import Novelty
+from actdecode.evaluation.permutation import PermutationTest
 from actdecode.study.results import Map, Record, Results
 from actdecode.study.settings import About, Entry, Evaluation
 
@@ -19,7 +23,7 @@ AWKWARD = [
 ]
 
 
-def predict(name, actions, subjects, rng, skill=2.0, named=True):
+def predict(name, actions, subjects, rng, skill=2.0, named=True, permuted=False):
     """Return answers to one video of each action, with the truth's score raised by `skill`."""
     decoder, protocol, roi = name
     subject, truth = np.indices((len(subjects), len(actions))).reshape(2, -1)
@@ -37,12 +41,22 @@ def predict(name, actions, subjects, rng, skill=2.0, named=True):
             "videos": len(actions),
             "top1_strict": right * (truth % 2) if named else np.nan,
             "top5_strict": right if named else np.nan,
-            "shuffle_p": (0.0061 if skill else 0.4) if named else np.nan,
+            "block": np.arange(len(truth)),
         }
     )
     logs = log_softmax(scores, axis=1).astype(np.float32) + (0 if named else np.nan)
     voxels = 0 if decoder == "ceiling" else 60 if roi == "all" else 20
-    return Predictions(samples, tuple(actions), logs, protocol, "subject", {"voxels": voxels}, decoder, roi)
+    controls = {"ceiling": "ceiling", "random": "random-features", "matched": "size-matched"}
+    control = controls.get(decoder.rpartition("-")[2]) or controls.get(roi.rpartition("-")[2], "")
+    tags = Tags(protocol, decoder.removesuffix("-random"), roi.removesuffix("-matched"), control)
+    across, unseen = protocol != "within-subject", protocol in ("new-video", "new-action")
+    new = Novelty(across, across, protocol == "new-action", float(not unseen), 0, protocol == "calibrated")
+    meaning, p = in_words(new, "each subject was left out"), 0.0061 if skill else 0.4
+    test = Significance(p, p, method="The test labels were shuffled.")
+    if permuted:
+        null = rng.binomial(len(samples), 1 / len(actions), 99) / len(samples)
+        test = Significance(PermutationTest(right.mean(), null).p, p, null, "The decoder was refitted.")
+    return Predictions(samples, tuple(actions), logs, "subject", {"voxels": voxels}, tags, meaning, test)
 
 
 def make_results(
@@ -62,7 +76,7 @@ def make_results(
     rng = np.random.default_rng(0)
     actions = sorted([*AWKWARD * awkward, *(f"doing thing number {n}" for n in range(actions))][:actions])
     subjects = [*AWKWARD[:2] * awkward, *(f"sub-{n:03}" for n in range(subjects))][:subjects]
-    predictions = [predict(name, actions, subjects, rng, skill, named) for name in names]
+    predictions = [predict(name, actions, subjects, rng, skill, named, permuted) for name in names]
     decoders = [d for d, _, _ in names if d != "ceiling" and not d.endswith("-random")]
     recipes = dict.fromkeys(decoders, Entry()) | settings.pop("decoders", {})
     tables = {"about": About(), "evaluation": Evaluation(searchlight=6), "responses": {"table": "r.csv"}}
@@ -88,9 +102,8 @@ def make_results(
         {"subject": subjects, "samples": len(actions), "stimuli": len(actions), "missing": 0, "voxels": 60}
     ).assign(constant=0, typicality=rng.random(len(subjects)) if extras else np.nan)
     checks["outlying"] = (checks.index == 0) & extras
-    nulls = {p.name: rng.binomial(len(p.samples), 1 / len(actions), 99) / len(p.samples) for p in predictions}
     if not extras:
-        return Results(predictions, nulls if permuted else {}, record, checks, pd.DataFrame(), {}, None, {})
+        return Results(predictions, record, checks, pd.DataFrame(), {}, None, {})
     cutoffs = np.arange(20) / 20
     curve = pd.DataFrame({"kind": "cross-set", "cutoff": cutoffs, "voxels": 60 - 3 * np.arange(20)})
     maps = {
@@ -100,7 +113,6 @@ def make_results(
     }
     return Results(
         predictions,
-        nulls if permuted else {},
         record,
         checks,
         curve.assign(reliability=np.sqrt(cutoffs), chosen=cutoffs == 0.3),

@@ -8,6 +8,11 @@ from actdecode.cli.terminal import Overrides, show, tell
 if TYPE_CHECKING:
     from actdecode.study import Results
 
+UNBALANCED = (
+    "Some actions are commoner than others. Chance is what a decoder's answers would score on shuffled labels, so a "
+    "run reports a level within this range: the higher, the more the decoder favours the common actions."
+)
+
 
 def demo(*, out: Path = Path("actdecode-demo"), no_report: bool = False) -> None:
     """Simulate a study, from videos to report. It downloads nothing.
@@ -69,13 +74,17 @@ def check(study: Path, /, *, decoder: tuple[str, ...] = (), overrides: Overrides
     """
     import pandas as pd
 
+    from actdecode.data.responses import LABELS
     from actdecode.study import load_study
-    from actdecode.study.plan import Plan
+    from actdecode.study.checking import Checked
 
-    plan = Plan.of(load_study(study, overrides), decoder)
-    folds, responses = plan.folds(), plan.responses
+    checked = Checked.of(load_study(study, overrides), decoder, fit_glms=False)
+    plan, responses, folds = checked.plan, checked.responses, checked.folds()
     files = plan.stimuli.rows.set_index("stimulus")["file"]
-    joined = responses.samples.assign(file=responses.samples["stimulus"].map(files))
+    joined = responses.samples[[*LABELS, "onset"]].assign(
+        file=responses.samples["stimulus"].map(files).fillna("")
+    )
+    joined["onset"] = joined["onset"].map("{:g}".format).replace("nan", "")
     joined[["source", "file"]] = joined[["source", "file"]].map(lambda name: Path(name).name)
     people = joined.groupby("subject", sort=False)
     subjects = people.agg(
@@ -84,18 +93,19 @@ def check(study: Path, /, *, decoder: tuple[str, ...] = (), overrides: Overrides
         actions=("action", "nunique"),
         runs=("run", "nunique"),
     )
-    show(
-        "Responses, joined to their stimuli", joined.loc[:, ((joined != "") & joined.notna()).any()], rows=12
-    )
+    show("Responses, joined to their stimuli", joined.loc[:, (joined != "").any()], rows=12)
     spaces = {subject: str(space) if len(space) else "" for subject, space in responses.spaces.items()}
     show("Subjects", subjects.assign(space=pd.Series(spaces)).reset_index())
     show("Folds", folds)
+    if folds["top-1 chance"].str.contains("to").any():
+        print(UNBALANCED, end="\n\n")
     for analysis in plan.analyses:
         features = f", with features from {analysis.backbone.backbone}" if analysis.backbone else ""
         print(
             f"Decoder {analysis.name}: {', '.join(analysis.protocols)}, on {', '.join(analysis.regions)}{features}"
         )
     tell("Note", responses.notes)
+    tell("Warning", checked.warnings())
     print(f"{study} is ready to run.")
 
 
@@ -123,13 +133,17 @@ def run(
         Write the tables only.
     """
     from actdecode.store.publishing import holding, require_writable
-    from actdecode.study import load_study, run_study
+    from actdecode.study import load_study
+    from actdecode.study.checking import Checked
     from actdecode.study.loading import find_study
+    from actdecode.study.running import run_checked
 
     settings = load_study(study := find_study(study), overrides)
     out = out or study.with_name("results" if study.stem == "study" else f"results-{study.stem}")
     require_writable(out)
-    results = run_study(settings, decoder)
+    checked = Checked.of(settings, decoder)
+    tell("Warning", checked.warnings())
+    results = run_checked(checked)
     tell("Note", results.record.notes)
     print(results)
     tell("Limit", settings.about.limits)

@@ -1,31 +1,16 @@
 """What a decoder said about each test sample. Every table and figure comes from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data.arrays import Array
 from actdecode.data.codec import storable
-
-MEASURES = (
-    "top1",
-    "top5",
-    "pairwise",
-    "identify",
-    "top1_strict",
-    "top5_strict",
-    "chance",
-    "chance5",
-    "chance_identify",
-)
-
-
-WHOLE = "all"
-"""The region that is all voxels."""
-CEILING, RANDOM, MATCHED = "ceiling", "-random", "-matched"
-"""The controls' names: a decoder, the ending of a decoder, and the ending of a region."""
+from actdecode.data.findings import CEILING, MATCHED, RANDOM, Meaning, Significance, Tags
+from actdecode.data.metrics import METRICS, Metric, Recorded, membership
 
 
 @storable
@@ -39,7 +24,7 @@ class Predictions:
         One row per test sample: ``subject``, ``stimulus``, ``action``, ``run`` and ``fold``; ``pairwise``
         (the share of the fold's other videos that its own beat) and ``identify`` (whether it beat them all)
         with the number of ``videos``; ``top1_strict`` and ``top5_strict`` (its scores with strict scaling);
-        and ``shuffle_p`` (the p-value of its fold and subject, from shuffling their labels).
+        and ``block``, which numbers the groups of samples whose errors may go together.
     actions
         The columns of `log_probabilities`.
     log_probabilities : (samples, actions)
@@ -48,75 +33,104 @@ class Predictions:
         ``subject`` if any test subject was scaled by their own unlabelled test rows; else ``strict`` or ``none``.
     details
         ``voxels`` and, after PCA, ``components``: the mean numbers that the folds used.
+    tags
+        The decoder, protocol, region, control and label.
+    meaning
+        The protocol in words.
+    significance
+        The test against chance, with its ``p`` and ``verdict``.
+    own_metrics
+        The title of each metric that the user added, by name. Their values are columns of `samples`.
     """
 
     samples: pd.DataFrame
     actions: tuple[str, ...]
     log_probabilities: Array
-    protocol: str
     scaling: str
     details: dict[str, float]
-    decoder: str = "default"
-    roi: str = WHOLE
+    tags: Tags
+    meaning: Meaning
+    significance: Significance = field(default_factory=Significance)
+    own_metrics: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         mean = self.scores().mean(numeric_only=True)
-        accuracy = f"top-1 {mean['top1']:.1%} (chance {mean['chance']:.1%})"
+        accuracy = f"top-1 {mean['top1']:.1%} (chance {mean['chance']:.1%}), {self.significance.verdict}"
         return f"Predictions({self.decoder}, {self.protocol}, {len(self.samples)} samples, {accuracy})"
+
+    @property
+    def protocol(self) -> str:
+        """The protocol's name."""
+        return self.tags.protocol
+
+    @property
+    def decoder(self) -> str:
+        """The decoder's name in the tables, where controls are ``ceiling`` and ``NAME-random``."""
+        controls = {"ceiling": CEILING, "random-features": self.tags.decoder + RANDOM}
+        return controls.get(self.tags.control, self.tags.decoder)
+
+    @property
+    def roi(self) -> str:
+        """The region's name in the tables, where controls are ``NAME-matched``."""
+        return self.tags.region + (MATCHED if self.tags.control == "size-matched" else "")
 
     @property
     def name(self) -> tuple[str, str, str]:
         """The decoder, protocol and region."""
         return self.decoder, self.protocol, self.roi
 
+    def tagged(self, **tags: Any) -> Self:
+        """Return the same predictions with some of their `tags` changed."""
+        return replace(self, tags=replace(self.tags, **tags))
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        """All that the predictions are scored by."""
+        return (*METRICS, *(Recorded(name, title) for name, title in self.own_metrics.items()))
+
     @cached_property
     def outcomes(self) -> pd.DataFrame:
         """`samples`, with each one's ``predicted`` action and its ``confidence``, the true action's
-        ``probability`` and ``rank``, ``top1``, ``top5``, and the chance levels."""
-        logs, truth = self.log_probabilities, pd.Index(self.actions).get_indexer(self.samples["action"])
-        candidates = np.isfinite(logs).sum(axis=1)
-        named = np.where(candidates > 0, 1.0, np.nan)
-        best, own = np.nan_to_num(logs, nan=-np.inf).argmax(axis=1), logs[np.arange(len(logs)), truth]
-        # Chance is what these answers would score on the subject's labels in a random order. That is one
-        # over the number of candidates unless some actions are commoner than others.
-        subject = pd.factorize(self.samples["subject"])[0]
-        counts = np.zeros((subject.max() + 1, len(self.actions)), np.float32)
-        np.add.at(counts, (subject, truth), 1)
-        shares = counts[subject] * np.isfinite(logs)
-        likeliest = np.take_along_axis(shares, np.argsort(-logs, axis=1)[:, :5], 1).astype(float)
-        chances = named[:, None] * likeliest / np.maximum(shares.sum(axis=1, keepdims=True), 1)
-        return self.samples.assign(
-            predicted=np.where(candidates > 0, np.array(self.actions)[best], ""),
-            confidence=np.exp(logs[np.arange(len(logs)), best]),
-            probability=np.exp(own),
-            rank=named * (1 + (logs > own[:, None]).sum(axis=1)),
-            top1=credit(logs, truth, 1),
-            top5=credit(logs, truth, 5),
-            chance=chances[:, 0],
-            chance5=chances.sum(axis=1),
-            chance_identify=1 / self.samples["videos"].where(self.samples["videos"] > 1),
-        )
+        ``probability`` and ``rank``, and every metric with its chance level.
+
+        Of several true actions, the best placed counts.
+        """
+        videos = self.samples["videos"].where(self.samples["videos"] > 1)
+        samples = self.samples.assign(chance_identify=1 / videos, chance_pairwise=0.5)
+        logs = np.where(np.isnan(self.log_probabilities), -np.inf, self.log_probabilities)
+        named = np.isfinite(logs).any(axis=1)
+        label, labels = pd.factorize(samples["action"])
+        own = np.where(membership(labels, self.actions)[label], logs, -np.inf).max(axis=1)
+        columns = {
+            "predicted": np.where(named, np.array(self.actions)[logs.argmax(axis=1)], ""),
+            "confidence": np.where(named, np.exp(logs.max(axis=1)), np.nan),
+            "probability": np.where(named, np.exp(own), np.nan),
+            "rank": np.where(named, 1 + (logs > own[:, None]).sum(axis=1), np.nan),
+        }
+        for metric in self.metrics:
+            value, chance = metric.score(samples, self.log_probabilities, self.actions)
+            columns |= {metric.name: value, metric.chance_name: chance}
+        return samples.assign(**columns)
 
     def scores(self) -> pd.DataFrame:
         """Return one row per subject, with accuracies and chance levels as fractions.
 
         ``balanced`` is top-1 with every action weighted alike.
         """
-        outcomes = self.outcomes
-        subjects = outcomes.groupby("subject", sort=False)
-        scores = subjects[list(MEASURES)].mean()
-        scores["balanced"] = outcomes.groupby(["subject", "action"])["top1"].mean().groupby("subject").mean()
-        scores = scores.assign(samples=subjects.size(), voxels=self.details["voxels"], scaling=self.scaling)
-        labels = pd.DataFrame([self.name] * len(scores), columns=["decoder", "protocol", "roi"])
-        return labels.join(scores.reset_index())
+        outcomes, values, chances = self.outcomes, {}, {}
+        subject, subjects = pd.factorize(outcomes["subject"])
+        for metric in self.metrics:
+            weights = metric.weights(outcomes)
+            values[metric.name] = _means(outcomes[metric.name], weights, subject)
+            chances[metric.chance_name] = _means(outcomes[metric.chance_name], weights, subject)
+        strict = {name: _means(outcomes[name], 1, subject) for name in ("top1_strict", "top5_strict")}
+        labels = {"decoder": self.decoder, "protocol": self.protocol, "roi": self.roi, "subject": subjects}
+        sizes = {"samples": np.bincount(subject), "voxels": self.details["voxels"], "scaling": self.scaling}
+        return pd.DataFrame(labels | values | strict | chances | sizes)
 
 
-def credit(scores: Array, truth: Array, top: int) -> Array:
-    """Return each row's credit for having its true column among the `top` scores. Ties share it evenly.
-
-    >>> credit(np.array([[3.0, 1, 2], [1, 1, 0]]), np.array([0, 1]), top=1)
-    array([1. , 0.5])
-    """
-    own = scores[np.arange(len(scores)), truth][:, None]
-    ties = (scores == own).sum(axis=1)
-    return np.clip((top - (scores > own).sum(axis=1)) / np.where(ties, ties, np.nan), 0, 1)
+def _means(values: pd.Series, weights: Array | float, groups: Array) -> Array:
+    """Return each group's weighted mean of the values that are not missing."""
+    total = np.bincount(groups, values.fillna(0) * weights)
+    weight = np.bincount(groups, values.notna() * weights)
+    return total / np.where(weight > 0, weight, np.nan)

@@ -1,35 +1,53 @@
 """Controls that say what a score is owed to."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from actdecode.data import Features, InputError, Predictions, Readout, Responses
-from actdecode.data.predictions import CEILING, credit
+from actdecode.decode.fitted import Answers
 from actdecode.decode.scores import Scores
-from actdecode.evaluation.answers import score, shuffle_test
-from actdecode.evaluation.loop import Experiment
+from actdecode.evaluation.answers import Job, Outcome, score
+from actdecode.evaluation.design import Siblings
+from actdecode.evaluation.evaluating import gather
+from actdecode.evaluation.loop import Experiment, over_folds
+from actdecode.evaluation.significance import significance
 from actdecode.store.digest import seeded
+
+
+def has_ceiling(experiment: Experiment) -> bool:
+    """Say whether an experiment's features have a readout that knows all its actions."""
+    features = experiment.job.features
+    if not (features and features.readout and features.readout.layer in features.layers):
+        return False
+    return bool((features.readout.rows(experiment.design.actions) >= 0).all())
 
 
 def ceiling(experiment: Experiment) -> Predictions:
     """Return the readout's answers for the videos' true features: what a perfect regression would score."""
-    job, answers = experiment.job, []
-    if job.features is None or job.features.readout is None:
-        raise InputError("The ceiling is that of a network's readout, but these features have none.")
-    readout, layer = job.features.readout, job.features.readout.layer
-    for fold in experiment.folds:
-        stimuli, truth = job.responses.label("stimulus")[fold.test], job.truth(fold)
-        logits = readout.select({action: action for action in fold.actions})(
-            job.features.take(stimuli).layer(layer)
+    if not has_ceiling(experiment):
+        raise InputError(
+            "The ceiling is that of a network's readout, but these features have none for the actions."
         )
-        logs = Scores.direct(logits).log_probabilities(1)
-        videos, video = np.unique(stimuli, return_inverse=True)
-        scores = score(logs, np.eye(len(videos))[video], video)
-        scores |= shuffle_test(logs, truth, video, video * 0, seeded("ceiling"))
-        scores |= {f"top{k}_strict": credit(logs, truth, k) for k in (1, 5)}
-        answers.append(scores | dict.fromkeys(("batch", "voxels", "components"), np.zeros(1)))
-    return replace(experiment.gather(answers), decoder=CEILING, scaling="none")
+    design, work = experiment.design, partial(_read_out, experiment.job)
+    grouped = over_folds(design, work, None, experiment.runner.here, "Ceiling")
+    found = gather(experiment, [outcome for outcomes in grouped for outcome in outcomes])
+    test = significance(experiment, found.log_probabilities, 0)
+    return replace(found, scaling="none", significance=test).tagged(control="ceiling")
+
+
+def _read_out(job: Job, folds: Siblings) -> list[Outcome]:
+    assert job.features is not None and job.features.readout is not None
+    readout, outcomes = job.features.readout.select({action: action for action in folds[0].actions}), []
+    for fold in folds:
+        samples = job.responses.samples.iloc[fold.test]
+        stimuli = samples["stimulus"].to_numpy(str)
+        logs = Scores.direct(readout(job.features.take(stimuli).layer(readout.layer))).log_probabilities(1)
+        match = (stimuli[:, None] == np.unique(stimuli)).astype(float)
+        answers = Answers(logs, logs, match, False, {"voxels": 0, "components": 0})
+        outcomes.append(score(answers, samples, fold.actions))
+    return outcomes
 
 
 def random_features(features: Features, responses: Responses, seed: int = 0) -> Features:

@@ -1,191 +1,155 @@
-"""The one fold loop."""
+"""The one fold loop. Decoding, refits, controls and maps are all work that it runs on each fold."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import groupby
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from actdecode.data import Arrays, Features, InputError, Predictions, Responses, listing
+from actdecode.data import Features, InputError, Responses, listing
 from actdecode.decode import Decoder
 from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS
-from actdecode.evaluation.answers import Job, Siblings, answer_siblings
-from actdecode.evaluation.protocols import Fold, Folds, Protocol, for_protocol, make_folds
+from actdecode.evaluation.answers import Job, Outcome, answer_siblings
+from actdecode.evaluation.design import Design, Siblings, under
+from actdecode.evaluation.labels import features_of
 from actdecode.evaluation.together import answer_together
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
 
-VERSION = 4
+VERSION = 5
 """Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
 
-SAMPLE_COLUMNS = ("pairwise", "identify", "videos", "top1_strict", "top5_strict", "shuffle_p")
+T = TypeVar("T")
+
+
+def over_folds(
+    design: Design,
+    work: Callable[[Siblings], T],
+    key: str | None,
+    runner: Runner,
+    title: str,
+    mode: Mode = "threads",
+    memory: float = 0,
+) -> list[T]:
+    """Run some work on each group of folds that share their training, and return its results in order.
+
+    Parameters
+    ----------
+    key
+        A digest of all that the work depends on besides the folds. None if it is not to be cached.
+    memory
+        One task's peak in bytes. Large tasks run one at a time, on all threads.
+    """
+    tasks = [Task(fold_key(key, folds), partial(work, folds)) for folds in design.siblings]
+    return runner.run(title, tasks, "serial" if memory > 2 * GB else mode, memory)
+
+
+def fold_key(key: str | None, folds: Siblings) -> str | None:
+    """Return the cache key of some work on some folds. It covers their rows, never their names."""
+    return key and digest(key, [(f.train, f.test, f.calibration, f.actions, f.videos) for f in folds])
+
+
+def content(responses: Responses) -> object:
+    """Return all of some responses that a result can depend on, for a digest."""
+    return responses.values, responses.samples.drop(columns="source"), responses.spaces
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A decoder under a protocol, checked and split, and ready to run. `memory` is one fold's peak."""
+    """A decoder under a protocol, checked and ready to run. `memory` is one fold's peak."""
 
     job: Job
-    protocol: Protocol
-    settings: Folds
-    folds: list[Fold]
+    design: Design
     runner: Runner
     memory: float
 
     @classmethod
     def of(
         cls,
-        decoder: Decoder,
+        decoder: Any,
         responses: Responses,
         features: Features | None,
-        protocol: Protocol,
-        folds: Folds | None = None,
+        design: Design,
         seed: int = 0,
         runner: Runner | None = None,
     ) -> Self:
-        """Make the folds, and refuse what the data or the decoder cannot support."""
-        settings, runner = folds or Folds(), runner or Runner()
-        responses.require_labels()
-        decoder = Decoder.of(decoder)
-        responses, features = for_protocol(responses, protocol), decoder.usable(features)
-        split = make_folds(responses, protocol, settings)
-        check(decoder, responses, protocol, split, features is not None)
+        """Refuse a decoder that cannot run on a design's folds. `responses` are any voxels of its samples."""
+        decoder, responses, runner = Decoder.of(decoder), design.labelling(responses), runner or Runner()
+        features = decoder.usable(features)
+        with under(design.name):
+            _check(decoder, responses, design, features is not None)
         if features is not None:
-            features = features.take(np.unique(responses.label("stimulus")))
-            if features.readout and decoder.regresses and protocol != "new-action":
-                features.readout.select({action: action for fold in split for action in fold.actions})
-        fold, voxels = max(split, key=lambda fold: len(fold.train)), max(map(len, responses.spaces.values()))
+            features = features_of(responses, features)
+            if features.readout and decoder.regresses and not design.folds[0].zero_shot:
+                features.readout.select({action: action for action in design.actions})
+
+        fold, voxels = (
+            max(design.folds, key=lambda fold: len(fold.train)),
+            max(map(len, responses.spaces.values())),
+        )
         memory = decoder.memory(
             responses.samples.iloc[fold.train], voxels, len(fold.test), len(fold.calibration)
         )
-        unread = 0 if responses.values.size else 4 * len(responses) * max(map(len, responses.spaces.values()))
-        runner.require(
-            memory,
-            unread,
-            f"One fold of {protocol!r}",
-            "Decode from a mask or a region, or average each subject's repeats of a video.",
-        )
-        job = Job(decoder, responses, features, seed, runner.device)
-        return cls(job, protocol, settings, split, runner, memory)
+        unread = 0 if responses.values.size else 4 * len(responses) * voxels
+        fix = "Decode from a mask or a region, or average each subject's repeats of a video."
+        runner.require(memory, unread, f"One fold of {design.name!r}", fix)
+        return cls(Job(decoder, responses, features, seed, runner.device), design, runner, memory)
 
     @cached_property
-    def key(self) -> str:
-        """A digest of all that the answers depend on."""
-        responses, features = self.job.responses, self.job.features
-        data = responses.values, responses.samples.drop(columns="source"), responses.spaces
-        return digest(
-            VERSION,
-            self.job.decoder,
-            data,
-            features,
-            self.job.seed,
-            self.protocol,
-            self.settings,
-        )
+    def key(self) -> str | None:
+        """A digest of all that a fold's answers depend on besides its rows; None if nothing is cached."""
+        job = self.job
+        if self.runner.cache.folder is None:
+            return None
+        return digest(VERSION, job.decoder, content(job.responses), job.features, job.seed)
 
-    @cached_property
-    def siblings(self) -> list[Siblings]:
-        """The folds in order, grouped so that none is fitted twice."""
-        return [
-            tuple(group)
-            for _, group in groupby(self.folds, lambda fold: (fold.train.tobytes(), fold.actions))
-        ]
-
-    def over_folds(
-        self, title: str, work: Callable[[Siblings], Arrays], identity: object, python_bound: bool
-    ) -> list[Arrays]:
-        """Run some work on all `siblings`, cached under the experiment's key and the work's `identity`.
+    def run(self, title: str, work: Callable[[Siblings], T], identity: object, python_bound: bool) -> list[T]:
+        """Run some work `over_folds`, cached under the experiment's key and the work's `identity`.
 
         Work that is `python_bound` spends its time in many small steps, so it gets processes, not threads.
         """
-        mode: Mode = "processes" if python_bound else "threads"
-        tasks = [Task(key, partial(work, folds)) for folds, key in self._keys(identity).items()]
-        return self.runner.run(title, tasks, "serial" if self.memory > 2 * GB else mode, self.memory)
+        key, mode = self.key and digest(self.key, identity), "processes" if python_bound else "threads"
+        return over_folds(self.design, work, key, self.runner, title, mode, self.memory)  # type: ignore[arg-type]
 
-    def predictions(self, title: str = "Decoding") -> Predictions:
+    def outcomes(self, title: str = "Decoding") -> list[Outcome]:
         """Fit and test every fold."""
-        job, mlp = self.job, self.job.decoder.trains_together
-        together = mlp and answer_together(title, job, self._keys("answer"), self.runner, self.memory)
-        packed = together or self.over_folds(title, partial(answer_siblings, job), "answer", mlp)
-        return self.gather([answer for answers in packed for answer in answers])
-
-    def _keys(self, identity: object) -> dict[Siblings, str | None]:
-        cached = self.runner.cache.folder is not None
-        return {
-            folds: digest(self.key, identity, folds[0].name) if cached else None for folds in self.siblings
-        }
-
-    def gather(self, answers: Sequence[Arrays]) -> Predictions:
-        """Join the folds' answers."""
-        actions = sorted({action for fold in self.folds for action in fold.actions})
-        logs = [np.full((len(fold.test), len(actions)), np.nan, np.float32) for fold in self.folds]
-        for fold, arrays, full in zip(self.folds, answers, logs, strict=True):
-            full[:, np.searchsorted(actions, fold.actions)] = arrays["logs"]
-        tested = self.job.responses.samples.iloc[np.concatenate([fold.test for fold in self.folds])]
-        samples = tested[["subject", "stimulus", "action", "run"]].reset_index(drop=True)
-        samples["fold"] = [fold.name for fold in self.folds for _ in fold.test]
-        for name in SAMPLE_COLUMNS:
-            samples[name] = np.concatenate([arrays[name] for arrays in answers])
-        used = {
-            name: float(np.mean([a[name].mean() for a in answers]))
-            for name in ("batch", "voxels", "components")
-        }
-        scaling = (
-            "subject" if used.pop("batch") else "none" if self.job.decoder.scaling == "none" else "strict"
-        )
-        details = {name: round(value, 1) for name, value in used.items() if value or name == "voxels"}
-        return Predictions(samples, tuple(actions), np.vstack(logs), self.protocol, scaling, details)
+        job, batched = self.job, self.job.decoder.trains_together
+        grouped: Sequence[list[Outcome]] | None = None
+        if batched:
+            key = self.key and digest(self.key, "answer")
+            keys = {folds: fold_key(key, folds) for folds in self.design.siblings}
+            grouped = answer_together(title, job, keys, self.runner, self.memory)
+        grouped = grouped or self.run(title, partial(answer_siblings, job), "answer", batched)
+        return [outcome for outcomes in grouped for outcome in outcomes]
 
 
-def evaluate(
-    decoder: Decoder,
-    responses: Responses,
-    features: Features | None = None,
-    protocol: Protocol = "new-subject",
-    *,
-    folds: Folds | None = None,
-    seed: int = 0,
-    runner: Runner | None = None,
-) -> Predictions:
-    """Fit a decoder on each fold's training samples, and return what it says of the test samples.
-
-    Parameters
-    ----------
-    protocol
-        What is new at test time: ``new-subject``, ``new-video``, ``new-action``, ``calibrated`` or
-        ``within-subject``.
-    runner
-        Where the folds run, and their cache. By default, on this machine's CPUs, with no cache.
-    """
-    return Experiment.of(decoder, responses, features, protocol, folds, seed, runner).predictions()
-
-
-def check(
-    decoder: Decoder, responses: Responses, protocol: Protocol, folds: list[Fold], has_features: bool
-) -> None:
-    """Refuse, from the labels alone, a decoder that cannot run on these folds."""
-    if protocol == "new-action" and not (has_features and decoder.uses_features):
+def _check(decoder: Decoder, responses: Responses, design: Design, has_features: bool) -> None:
+    """Refuse, from the labels and spaces alone, a decoder that cannot run on a design's folds."""
+    calibrated = design.meaning.calibrated
+    if design.meaning.zero_shot and not has_features:
         raise InputError(
-            "The protocol 'new-action' needs video features to reach actions that were never trained on. Name "
-            "a backbone under [features], with the model 'templates' or with target = 'features'."
+            "none of the actions that it tests is trained on, so it needs video features to reach them. Name a "
+            "backbone under [features], with the model 'templates' or with target = 'features'. If the actions "
+            "should be known, each needs responses in two or more runs, stretches of time or subjects."
         )
-    if decoder.align == "shared" and protocol != "calibrated":
-        raise InputError(f"align = 'shared' needs calibration videos, so it cannot run under {protocol!r}.")
-    if protocol == "calibrated" and (decoder.align == "none" or decoder.select):
-        _ = responses.space
+    if decoder.align == "shared" and not calibrated:
+        raise InputError("align = 'shared' needs calibration videos, and this protocol has none.")
+    by_anatomy = not calibrated or decoder.align == "none" or decoder.select
     subject, stimulus = responses.label("subject"), responses.label("stimulus")
-    for fold in folds:
-        decoder.check(responses.samples.iloc[fold.train], has_features)
-        if protocol == "calibrated":
-            shared = fold.calibration[np.isin(stimulus[fold.calibration], stimulus[fold.train])]
-            counts = {
-                name: len(set(stimulus[shared[subject[shared] == name]])) for name in subject[fold.test]
-            }
-            if few := [name for name, count in counts.items() if count < FEWEST_VIDEOS]:
+    for folds in design.siblings:
+        train = folds[0].train
+        if by_anatomy and not responses.shares_space:
+            people = dict.fromkeys(subject[np.r_[train, folds[0].test]].tolist())
+            _ = Responses(responses.values, responses.samples, {n: responses.spaces[n] for n in people}).space
+        decoder.check(responses.samples.iloc[train], has_features)
+        for fold in folds if calibrated else ():
+            shared = fold.calibration[np.isin(stimulus[fold.calibration], stimulus[train])]
+            counts = pd.Series(stimulus[shared]).groupby(subject[shared]).nunique()
+            if few := [name for name in np.unique(subject[fold.test]) if counts.get(name, 0) < FEWEST_VIDEOS]:
                 raise InputError(
-                    f"Under 'calibrated', each subject needs {FEWEST_VIDEOS} or more calibration videos that "
-                    f"other subjects also saw, but {listing(few)} has fewer. Give more stimuli the role 'calibration'."
+                    f"each subject needs {FEWEST_VIDEOS} or more calibration videos that other subjects also saw, "
+                    f"but {listing(few)} has fewer. Give more stimuli the role 'calibration'."
                 )

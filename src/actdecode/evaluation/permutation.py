@@ -1,22 +1,27 @@
-"""Permutation tests that refit and retune the decoder, under the null that suits each protocol."""
+"""Permutation tests that refit and retune the decoder, under a protocol's main null."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, Arrays, Features, InputError, Responses
-from actdecode.data.predictions import credit
-from actdecode.decode import MLP, Decoder, Templates
-from actdecode.evaluation.answers import Job, Siblings
+from actdecode.data import Array, Responses
+from actdecode.data.metrics import TOP1, by_label, membership
+from actdecode.decode.fitted import FEWEST_TO_SCALE
+from actdecode.evaluation.answers import Job, answer_siblings
+from actdecode.evaluation.design import Siblings
 from actdecode.evaluation.loop import Experiment
-from actdecode.evaluation.protocols import Fold, Folds, Protocol, action_groups, own_blocks, video_groups
+from actdecode.evaluation.nulls import Null
+from actdecode.evaluation.timeline import codes
 from actdecode.store.digest import seeded
-from actdecode.store.runner import Runner
 
 USUAL = 199
-QUICK_SECONDS = 60
+ENOUGH = 10
+"""Once this many refits have done as well as the truth, the usual test can no longer reach 0.05."""
+STEPS = (0, 25, 75, USUAL)
+QUICK_SECONDS = 300
 """The most that the usual test may be expected to take, on one core, to run without being asked for."""
 
 
@@ -28,147 +33,143 @@ class PermutationTest:
     null: Array
 
     @property
+    def as_good(self) -> int:
+        """The number of relabellings that score at least as well as the truth."""
+        return int((self.null >= self.observed - 1e-6).sum())
+
+    @property
     def p(self) -> float:
         """(1 + b) / (1 + B), where b of the B relabellings score at least as well as the truth."""
-        return float((1 + (self.null >= self.observed - 1e-9).sum()) / (1 + len(self.null)))
+        return (1 + self.as_good) / (1 + len(self.null))
 
 
-def permutation_test(
-    decoder: Decoder,
-    responses: Responses,
-    features: Features | None = None,
-    protocol: Protocol = "new-subject",
-    permutations: int = USUAL,
-    *,
-    folds: Folds | None = None,
-    seed: int = 0,
-    runner: Runner | None = None,
-) -> PermutationTest:
-    """Compare a decoder's accuracy with its accuracy when refitted on relabelled data. Arguments as `evaluate`."""
-    experiment = Experiment.of(decoder, responses, features, protocol, folds, seed, runner)
-    observed = experiment.predictions().outcomes
-    if observed["top1"].isna().any():
-        raise InputError(
-            "The permutation test is of naming actions, and these features have no readout for them."
-        )
-    return PermutationTest(
-        observed.groupby("subject")["top1"].mean().mean(), null_scores(experiment, permutations)
-    )
-
-
-def usual_permutations(experiment: Experiment) -> int:
-    """Return `USUAL` where that is quick, and else 0. It is judged from sizes, never from a clock."""
-    decoder, responses = experiment.job.decoder, experiment.job.responses
-    if isinstance(decoder.model, MLP):
-        return 0
-    seconds = 0.0
-    for fold in experiment.folds:
-        n = len(fold.train)
-        if _shares_work(experiment.job, fold):
-            seconds += 3e-4 + n * n * (5e-10 + 2e-8 / len(fold.actions))
+def is_quick(experiment: Experiment) -> bool:
+    """Say whether the usual number of refits is affordable. It is judged from sizes, never from a clock."""
+    job, seconds = experiment.job, 0.0
+    for folds in experiment.design.siblings:
+        n = len(folds[0].train)
+        if _shares_work(job, folds):
+            seconds += 3e-4 + n * n * (5e-10 + 2e-8 / len(folds[0].actions))
         else:
-            seconds += (0.05 if isinstance(decoder.model, Templates) else 0.015) + 1e-10 * n * n * (
-                responses.values.shape[1] + 2 * n
-            )
-    return USUAL if USUAL * seconds <= QUICK_SECONDS else 0
+            seconds += 0.03 * len(folds) + 1e-10 * n * n * (job.responses.values.shape[1] + 2 * n)
+    return not job.decoder.trains_together and USUAL * seconds <= QUICK_SECONDS
 
 
-def null_scores(experiment: Experiment, permutations: int, title: str = "Permuting") -> Array:
-    """Return the (permutations,) mean top-1 accuracies. Every decoder and region gets the same relabellings."""
-    work = partial(_hits, experiment.job, _Relabeller.of(experiment), permutations)
-    python_bound = not all(_shares_work(experiment.job, fold) for fold in experiment.folds)
-    hits = experiment.over_folds(title, work, ("null", permutations), python_bound and permutations > 20)
-    tested = experiment.job.responses.label("subject")[np.concatenate([part["tested"] for part in hits])]
-    return pd.DataFrame(np.vstack([part["hits"] for part in hits])).groupby(tested).mean().mean().to_numpy()
+def refit_until_decided(
+    experiment: Experiment, observed: float, chance: float, title: str
+) -> PermutationTest:
+    """Run the usual test, but stop once it cannot reach 0.05 (Besag & Clifford 1991)."""
+    test = PermutationTest(observed, np.zeros(0))
+    for numbers in map(range, STEPS, STEPS[1:]):
+        test = replace(test, null=np.r_[test.null, null_scores(experiment, numbers, chance, title)])
+        if test.as_good >= ENOUGH:
+            break
+    return test
+
+
+def null_scores(experiment: Experiment, numbers: range, chance: float, title: str = "Permuting") -> Array:
+    """Return the mean top-1 accuracy under each of some numbered relabellings, which all decoders and regions share.
+
+    A relabelling can make common actions rare, and so move the chance level. Each accuracy is therefore given as its
+    distance from its own chance level, added to the true labels' `chance`. With balanced actions that changes nothing.
+    """
+    job, design = experiment.job, experiment.design
+    relabeller = Relabeller.of(design.nulls[0], job.responses)
+    python_bound = len(numbers) > 20 and not all(_shares_work(job, folds) for folds in design.siblings)
+    identity = "null", numbers.start, numbers.stop, relabeller, design.tested
+    gains = experiment.run(
+        title, partial(_gains, job, relabeller, design.tested, numbers), identity, python_bound
+    )
+    subjects = job.responses.label("subject")[design.tested]
+    return chance + pd.DataFrame(np.vstack(gains)).groupby(subjects).mean().mean().to_numpy(float)
 
 
 @dataclass(frozen=True, eq=False)
-class _Relabeller:
-    """Swaps labels among units that the null makes exchangeable. Units in different strata never swap.
+class Relabeller:
+    """Draws a null's relabellings.
 
     Attributes
     ----------
-    unit : (samples,)
-    stratum, example : (units,)
-        Each unit's stratum, in rising order, and one of its samples.
-    labels
-        The columns that move.
+    unit, place : (samples,)
+        Each sample's unit, numbered stratum by stratum, and its place among the unit's samples.
+    stratum, start, size : (units,)
+        Each unit's stratum, and where its samples stand in `members`.
+    members : (samples,)
+    moves
+        The columns that a relabelling changes.
     """
 
     unit: Array
+    place: Array
     stratum: Array
-    example: Array
-    labels: tuple[str, ...]
+    start: Array
+    size: Array
+    members: Array
+    moves: tuple[str, ...]
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "_Relabeller":
-        responses, settings, protocol = experiment.job.responses, experiment.settings, experiment.protocol
-        subject, role, stimulus = (responses.label(name) for name in ("subject", "role", "stimulus"))
-        labels: tuple[str, ...] = ("stimulus", "action")
-        if protocol == "new-action":  # names say nothing about responses: swap them, alike for everyone
-            strata, units, labels = (
-                [action_groups(responses, settings)],
-                responses.label("action"),
-                ("action",),
-            )
-        elif protocol == "new-video":  # actions do not generalise: relabel each set, alike for everyone
-            strata, units, labels = [video_groups(responses, settings), role], stimulus, ("action",)
-        elif protocol == "within-subject":  # nothing is shared across runs
-            strata, units = [subject, own_blocks(responses, settings), role], stimulus
-        else:  # nothing is shared across subjects; a video keeps its part in the folds
-            split = protocol == "calibrated" and not (role == "calibration").any()
-            sets = video_groups(responses, settings) if split else responses.label("set")
-            strata, units = [subject, sets, role], stimulus
-        table = pd.DataFrame(np.column_stack([*strata, units]))
-        stratum = table.groupby(list(table.columns[:-1])).ngroup().to_numpy()
-        unit = table.groupby(list(table.columns)).ngroup().to_numpy()
-        example = np.unique(unit, return_index=True)[1]
-        return cls(unit, stratum[example], example, labels)
+    def of(cls, null: Null, responses: Responses) -> "Relabeller":
+        """Index a null's units. Their samples are sorted by set and video, so that like takes the place of like."""
+        stratum = codes(null.stratum)
+        keys = stratum * len(stratum) + codes(null.unit)
+        _, first, unit, size = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        members = np.lexsort((responses.label("stimulus"), responses.label("set"), unit))
+        start = np.cumsum(size) - size
+        return cls(unit, np.argsort(members) - start[unit], stratum[first], start, size, members, null.moves)
 
-    def donors(self, seed: int, number: int) -> Array:
+    def indices(self, seed: int, number: int) -> Array:
         """Return, for each sample, the sample whose labels it takes in one relabelling."""
         keys = self.stratum + seeded("relabel", seed, number).random(len(self.stratum))
-        return self.example[np.argsort(keys)][self.unit]
+        other = np.argsort(keys)[self.unit]
+        return self.members[self.start[other] + self.place % self.size[other]]
 
-    def apply(self, job: Job, donors: Array) -> Job:
-        """Return the job with each sample's labels taken from its donor."""
+    def apply(self, job: Job, indices: Array) -> Job:
+        """Return the job with its labels permuted."""
         samples = job.responses.samples
-        moved = samples.assign(**{name: samples[name].to_numpy()[donors] for name in self.labels})
+        moved = samples.assign(**{name: samples[name].to_numpy()[indices] for name in self.moves})
         return replace(job, responses=replace(job.responses, samples=moved))
 
 
-def _shares_work(job: Job, fold: Fold) -> bool:
-    return job.decoder.refits_quickly and not len(fold.calibration)
+def _shares_work(job: Job, folds: Siblings) -> bool:
+    one_action_each = not job.responses.samples["action"].str.contains(";").any()
+    return job.decoder.refits_quickly and one_action_each and not len(folds[0].calibration)
 
 
-def _hits(job: Job, relabeller: _Relabeller, permutations: int, folds: Siblings) -> Arrays:
-    """Return the samples that some folds have ``tested``, and their (samples, permutations) top-1 ``hits``."""
-    names, actions = job.responses.label("action"), folds[0].actions
-    codes = pd.Index([*actions, *np.setdiff1d(names, actions)]).get_indexer(names)
-    donors = [relabeller.donors(job.seed, number) for number in range(permutations)]
-    people = [(fold.test[own], batch) for fold in folds for own, batch in job.people(fold)]
-    tested = np.concatenate([rows for rows, _ in people])
-    if _shares_work(job, folds[0]):
-        train, tests = folds[0].train, [(job.responses[rows].values, batch) for rows, batch in people]
-        scorings = job.decoder.refits(job.responses[train], tests, (codes[donor[train]] for donor in donors))
+def _gains(job: Job, relabeller: Relabeller, all_tested: Array, numbers: range, folds: Siblings) -> Array:
+    """Return (some folds' test samples, relabellings): each one's top-1 credit, less its chance level."""
+    actions, tested = folds[0].actions, np.concatenate([fold.test for fold in folds])
+    names = job.responses.label("action")
+    labels = pd.Index([*actions, *np.setdiff1d(names, actions)])
+    label, shown = labels.get_indexer(names), membership(labels, actions)
+    relabellings = [relabeller.indices(job.seed, number) for number in numbers]
+    if _shares_work(job, folds):
+        scorings = _quick_scores(job, folds, [label[indices] for indices in relabellings])
     else:
-        scorings = (_refit(relabeller.apply(job, donor), folds) for donor in donors)
-    hits = np.empty((len(tested), permutations), np.float32)
-    for number, (donor, scores) in enumerate(zip(donors, scorings, strict=True)):
-        candidates = np.zeros((len(tested), len(actions)))
-        candidates[:, : scores.shape[1]] = scores[:, : len(actions)]
-        truth = codes[donor[tested]]
-        known = truth < len(actions)  # as with the true labels, only a candidate is scored
-        hits[:, number] = np.where(known, credit(candidates, truth * known, 1), np.nan)
-    return {"tested": tested, "hits": hits}
+        refits = (answer_siblings(relabeller.apply(job, indices), folds) for indices in relabellings)
+        scorings = (np.vstack([outcome.evidence for outcome in outcomes]) for outcomes in refits)
+
+    subject, rows = codes(job.responses.samples["subject"]), np.arange(len(tested))
+    gains, candidate = np.empty((len(tested), len(numbers)), np.float32), shown.sum(axis=1) > 0
+    for column, (indices, scores) in enumerate(zip(relabellings, scorings, strict=True)):
+        credit, truth = by_label(TOP1.credit(scores), shown), label[indices]
+        counts = np.zeros((subject.max() + 1, len(labels)))
+        np.add.at(counts, (subject[all_tested], truth[all_tested]), 1)
+        shares = counts[subject[tested]] * candidate
+        chance = (credit * shares).sum(axis=1) / np.maximum(shares.sum(axis=1), 1)
+        # As with the true labels, only a sample of a candidate is scored.
+        gains[:, column] = np.where(candidate[truth[tested]], credit[rows, truth[tested]] - chance, np.nan)
+    return gains
 
 
-def _refit(job: Job, folds: Siblings) -> Array:
-    fit = job.fit(folds[0])
-    return np.vstack(
-        [
-            fitted.log_probabilities(fitted.prepare(test, batch), fold.actions, fold.videos, batch)
-            for fold in folds
-            for _, batch, fitted, test in job.decode(fold, fit)
-        ]
-    )
+def _quick_scores(job: Job, folds: Siblings, labellings: list[Array]) -> Iterator[Array]:
+    """Yield the (test samples, candidates) scores of a refit on each labelling, from work that they all share."""
+    train, actions, people, places, start = folds[0].train, len(folds[0].actions), [], [], 0
+    for fold in folds:
+        for own, varied in job.people(fold):
+            transductive = varied and job.decoder.scaling == "subject" and own.sum() >= FEWEST_TO_SCALE
+            people.append((job.responses[fold.test[own]].values, transductive))
+            places.append(start + np.flatnonzero(own))
+        start += len(fold.test)
+    order = np.argsort(np.concatenate(places))
+    for scores in job.decoder.refits(job.responses[train], people, (labels[train] for labels in labellings)):
+        yield np.pad(scores, ((0, 0), (0, actions)))[order, :actions]

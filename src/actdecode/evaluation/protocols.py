@@ -1,179 +1,225 @@
-"""The protocols: the only place where samples are split into training and test."""
+"""Protocols: what is new at test time. Only they split samples into training and test."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from actdecode.data import Array, InputError, Responses, listing, suggest
-from actdecode.store.settings import Settings
+from actdecode.data import Array, InputError, Responses, suggest
+from actdecode.data.findings import Meaning
+from actdecode.data.names import plain_name
+from actdecode.evaluation.calibration import calibrated
+from actdecode.evaluation.folds import Fold, Split
+from actdecode.evaluation.meanings import meaning_of
+from actdecode.evaluation.nulls import Null, nulls_of
+from actdecode.evaluation.partitions import Folds, partition
+from actdecode.store.settings import Settings, Several
 
-Protocol = Literal["new-subject", "new-video", "new-action", "calibrated", "within-subject"]
-PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
+DRAWN_BY_US = ("subject", "stimulus", "action", "run")
+"""Splitting by any other column is the user's word that its values were measured independently."""
+
+Column = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+Value = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+Filter = dict[Column, Several[Value]]
 
 
-class Folds(Settings):
-    """How finely the protocols split the data."""
+class Protocol(Settings):
+    """A way to split samples into training and test. To add one, subclass this and write `splits`.
 
-    subjects: int | None = Field(None, ge=2)
-    """Leave subjects out in this many groups. By default, one at a time."""
-    videos: int = Field(10, ge=2)
-    """Without a `set` column, each action's k-th video is left out, in at most this many groups."""
-    actions: int = Field(6, ge=2)
-    """`new-action` deals the actions, in order of appearance, into at most this many groups."""
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """One split.
-
-    Attributes
-    ----------
-    train, test, calibration : int
-        Positions of samples. The calibration samples are the test subjects' own, to other videos.
-    actions
-        The candidates that a test sample is ranked among.
-    videos
-        ``new`` if most test videos are absent from the training, and else ``same``.
+    Its null and its words follow from what its folds hold out, unless it writes those too.
     """
 
-    name: str
-    train: Array
-    test: Array
-    calibration: Array
-    actions: tuple[str, ...]
-    videos: Literal["same", "new"]
+    def splits(self, responses: Responses, settings: Folds) -> Iterator[Split]:
+        """Yield each split of the responses. Only their labels may be read."""
+        raise NotImplementedError
+
+    def prepare(self, responses: Responses) -> Responses:
+        """Return the responses with the roles that this protocol gives them."""
+        return responses
+
+    def nulls(self, responses: Responses, folds: Sequence[Fold]) -> list[Null]:
+        """Return the null hypotheses that a result must reject, the main one first."""
+        return nulls_of(responses, folds)
+
+    def meaning(self, responses: Responses, folds: Sequence[Fold]) -> Meaning:
+        """Return what the protocol asks and shows, in words."""
+        return meaning_of(responses, folds)
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        """Return the protocol with each column that it names renamed."""
+        return self
 
 
-Split = tuple[str, Array, Array, Array]
-"""A fold's name, and masks of its training, test and calibration samples."""
+class HoldOut(Protocol):
+    """Leaves out each value of some columns in turn, as ``HoldOut("subject", "run")`` does."""
 
+    hold_out: Several[Column] = ()
+    """No value of any of these columns is in both training and test. It may be empty."""
+    train: Filter = Field(default_factory=dict)
+    """Train only on the samples with these values, as `{ task = "movie" }`. A column may have a list."""
+    test: Filter = Field(default_factory=dict)
+    """Test only the samples with these values. The reverse direction is not run."""
+    calibrate: bool | Filter = False
+    """Fit the decoder to each test subject, on their own labelled samples. `true` takes their other sets or runs,
+    and a filter such as `{ run = "1" }` names the samples."""
+    within: Column | None = None
+    """A column, such as `subject`, each value of which gets a decoder of its own."""
+    cv: Any = Field(None, exclude=True)
+    """In Python, a scikit-learn splitter to use in place of `hold_out`."""
+    groups: Column | None = None
+    """The column that `cv` gets as its groups."""
 
-def for_protocol(responses: Responses, protocol: str) -> Responses:
-    """Return the responses as a protocol sees them: `new-action` uses every action, whatever its role."""
-    if protocol not in PROTOCOLS:
-        raise InputError(f"There is no protocol {protocol!r}. {suggest(protocol, PROTOCOLS)}")
-    return (
-        replace(responses, samples=responses.samples.assign(role=""))
-        if protocol == "new-action"
-        else responses
-    )
+    def __init__(self, *hold_out: str, **settings: Any) -> None:
+        super().__init__(**({"hold_out": hold_out} if hold_out else {}), **settings)
 
+    @model_validator(mode="after")
+    def _splits_something(self) -> Self:
+        if self.cv is not None and (self.hold_out or not hasattr(self.cv, "split")):
+            raise ValueError("'cv' is a scikit-learn splitter, given in Python in place of 'hold_out'")
+        if self.groups and self.cv is None:
+            raise ValueError("'groups' goes with 'cv'. To hold out a column, name it in 'hold_out'")
+        if not (self.hold_out or self.train or self.test or self.cv is not None):
+            raise ValueError("name the columns to leave out in 'hold_out', or give 'train' and 'test'")
+        if self.within in self.hold_out:
+            raise ValueError(f"{self.within!r} cannot be both held out and 'within'")
+        if self.calibrate and "subject" not in (*self.hold_out, self.groups):
+            raise ValueError("'calibrate' is for a subject who is new, so add 'subject' to 'hold_out'")
+        return self
 
-def make_folds(responses: Responses, protocol: Protocol, settings: Folds) -> list[Fold]:
-    """Return a protocol's folds for responses from `for_protocol`, or say why the data cannot support it."""
-    subject, stimulus, action = (responses.label(name) for name in ("subject", "stimulus", "action"))
-    scored = responses.label("role") != "calibration"
-    if len(set(action[scored])) < 2:
-        raise InputError(
-            "Fewer than two actions have stimuli to score. Clear the role 'calibration' of some."
+    def __str__(self) -> str:
+        parts = [f"new {' and '.join(self.hold_out)}"] if self.hold_out else []
+        parts += [type(self.cv).__name__ + (f" by {self.groups}" if self.groups else "")] * (
+            self.cv is not None
         )
-    if protocol == "within-subject":
-        splits = _within_subject(responses, settings)
-    else:
-        splits = _across_subjects(responses, protocol, settings)
+        parts += [
+            f"{side} {_words(rule)}" for side, rule in (("from", self.train), ("to", self.test)) if rule
+        ]
+        parts += [f"within {self.within}"] * bool(self.within) + ["calibrated"] * bool(self.calibrate)
+        return ", ".join(parts)
 
-    (videos, video), (names, code) = (np.unique(label, return_inverse=True) for label in (stimulus, action))
-    # What must not be both learnt from and tested: a video, or a video as one subject saw it.
-    seen = video if protocol == "new-video" else video + len(videos) * pd.factorize(subject)[0]
-    folds = []
-    for name, train, test, calibration in splits:
-        candidates = np.unique(code[test if protocol == "new-action" else train & scored])
-        test = test & scored & np.isin(code, candidates)
-        if not test.any() or len(candidates) < 2:
-            continue
-        if (both := test & np.isin(seen, seen[train if protocol == "new-video" else calibration])).any():
-            raise InputError(
-                f"Under {protocol!r}, the stimuli {listing(pd.unique(stimulus[both]))} would be both learnt "
-                "from and tested. Give each video a 'stimulus' name of its own, with one 'set' and one 'role'."
-            )
-        rows = np.flatnonzero(train), np.flatnonzero(test), np.flatnonzero(calibration)
-        novel = np.isin(video[test], video[train]).mean() < 0.5
-        folds.append(Fold(name, *rows, tuple(names[candidates].tolist()), "new" if novel else "same"))
-    tested = {name for fold in folds for name in subject[fold.test]}
-    if untested := [name for name in dict.fromkeys(subject[scored]) if name not in tested]:
-        raise InputError(
-            f"Under {protocol!r}, nothing of {listing(untested)} can be tested: {NEEDS[protocol]}"
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        def new(name: Any) -> Any:
+            if isinstance(name, dict):
+                return {new(column): values for column, values in name.items()}
+            if isinstance(name, tuple):
+                return tuple(map(new, name))
+            return rename(name) if isinstance(name, str) else name
+
+        return self.model_copy(update={field: new(value) for field, value in self if field != "cv"})
+
+    def prepare(self, responses: Responses) -> Responses:
+        if "action" in self.hold_out:  # new actions are scarce, so every one is used
+            return responses.assign(role="")
+        if isinstance(self.calibrate, dict) and not set(self.calibrate) & set(self.hold_out):
+            return responses.assign(role=np.where(_matching(responses, self.calibrate), "calibration", ""))
+        return responses
+
+    def meaning(self, responses: Responses, folds: Sequence[Fold]) -> Meaning:
+        return meaning_of(responses, folds, _words(self.train), _words(self.test), self.within or "")
+
+    def splits(self, responses: Responses, settings: Folds) -> Iterator[Split]:
+        labels = replace(responses, values=responses.values[:, :0])
+        train, test = _matching(labels, self.train), _matching(labels, self.test)
+        if not self.hold_out and self.cv is None:  # a side that is not named is all the rest
+            train, test = train if self.train else ~test, test if self.test else ~train
+        if self.calibrate:  # a person is aligned to the others' responses to the same videos
+            train |= labels.label("role") == "calibration"
+        chosen = (
+            _matching(labels, self.calibrate) if isinstance(self.calibrate, dict) else np.zeros_like(test)
         )
-    return folds
+
+        scopes = labels.label(self.within) if self.within else np.full(len(labels), "")
+        used = train | test | chosen
+        for scope in pd.unique(scopes[used]):
+            rows = np.flatnonzero(used & (scopes == scope))
+            for split in self._splits(
+                labels[rows], train[rows], (test & ~chosen)[rows], chosen[rows], settings
+            ):
+                name = ", ".join(filter(None, [scope, split.name])) or "test"
+                calibration = None if split.calibration is None else rows[split.calibration]
+                yield replace(
+                    split, name=name, train=rows[split.train], test=rows[split.test], calibration=calibration
+                )
+
+    def _splits(
+        self, labels: Responses, train: Array, test: Array, chosen: Array, settings: Folds
+    ) -> Iterator[Split]:
+        """Split one scope. The masks say which samples the filters allow on each side, and choose to calibrate on."""
+        subject = labels.label("subject")
+        for split, unheld in self._by_columns(labels, settings) if self.cv is None else self._by_cv(labels):
+            own = np.isin(subject, subject[split.test])
+            split = replace(split, train=split.train & train, test=split.test & test)
+            if not split.test.any():
+                continue
+            if isinstance(self.calibrate, dict):
+                vouched = split.independent or not set(self.calibrate) <= set(DRAWN_BY_US)
+                yield replace(split, calibration=own & chosen, independent=vouched)
+            elif self.calibrate:
+                yield from calibrated(labels, replace(split, calibration=own & unheld & train), settings)
+            else:
+                yield split
+
+    def _by_columns(self, labels: Responses, settings: Folds) -> Iterator[tuple[Split, Array]]:
+        """Yield each split, and the samples that are on its training side in all but their subject."""
+        partitions = [partition(column, labels, settings) for column in self.hold_out]
+        nouns = tuple(found.noun for found in partitions)
+        vouched = not partitions or any(found.independent for found in partitions)
+        of_subject = np.array([column == "subject" for column in self.hold_out], bool)
+        for names in product(*(pd.unique(found.parts) for found in partitions)):
+            inside = np.empty((len(partitions), len(labels)), bool)
+            for row, (found, name) in enumerate(zip(partitions, names, strict=True)):
+                inside[row] = found.parts == name
+            held = inside.sum(axis=0)
+            split = Split(", ".join(names), held == 0, held == len(names), None, nouns, vouched)
+            yield split, inside[~of_subject].sum(axis=0) == 0
+
+    def _by_cv(self, labels: Responses) -> Iterator[tuple[Split, Array]]:
+        groups = labels.label(self.groups) if self.groups else None
+        noun = f"fold of {type(self.cv).__name__}" + (f" by {self.groups}" if self.groups else "")
+        vouched = self.groups not in (None, *DRAWN_BY_US)
+        try:
+            sides = list(self.cv.split(labels.values, labels.label("action"), groups))
+        except ValueError as error:
+            raise InputError(f"{type(self.cv).__name__} cannot split these responses: {error}") from error
+        rows = np.arange(len(labels))
+        for number, (train, test) in enumerate(sides, start=1):
+            split = Split(f"fold {number}", np.isin(rows, train), np.isin(rows, test), None, (noun,), vouched)
+            yield split, np.ones(len(labels), bool)
 
 
-NEEDS = {
-    "new-subject": "each subject needs two or more actions that other subjects also saw.",
-    "new-video": "it needs two or more videos of an action, in different sets if the stimuli have sets. With "
-    "one video per action, use 'new-subject'.",
-    "new-action": "it needs four or more actions.",
-    "calibrated": "each subject needs videos to calibrate on and others to score. Give some stimuli the role "
-    "'calibration'.",
-    "within-subject": "each subject needs responses to an action in two runs, or to two videos of it. Fill in "
-    "the 'run' column of the responses.",
+PRESETS = {
+    "new-subject": HoldOut("subject"),
+    "new-video": HoldOut("subject", "set"),
+    "new-action": HoldOut("subject", "action"),
+    "calibrated": HoldOut("subject", calibrate=True),
+    "calibrated-new-video": HoldOut("subject", "set", calibrate=True),
+    "within-subject": HoldOut("run", within="subject"),
 }
 
 
-def video_groups(responses: Responses, settings: Folds) -> Array:
-    """Return each sample's `set`, or else the rank of its video among its action's, by name."""
-    samples = responses.samples
-    sets, scored = responses.label("set"), samples["role"] != "calibration"
-    if (sets[scored] != "").any():
-        if len(blank := samples["stimulus"][scored & (sets == "")].unique()):
-            raise InputError(f"The stimuli {listing(blank)} have no 'set'. Give every stimulus one, or none.")
-        return sets
-    codes = pd.Series(pd.factorize(samples["stimulus"], sort=True)[0])
-    rank = codes.groupby([samples["action"], scored]).rank(method="dense").to_numpy(int)
-    return ((rank - 1) % settings.videos + 1).astype(str)
+def preset(name: str) -> Protocol:
+    """Return the protocol that a name stands for."""
+    if name not in PRESETS:
+        raise InputError(f"There is no protocol {name!r}. {suggest(str(name), PRESETS)}")
+    return PRESETS[name]
 
 
-def action_groups(responses: Responses, settings: Folds) -> Array:
-    """Return each sample's group of actions. A group has at least two, to rank against each other."""
-    codes, actions = pd.factorize(responses.samples["action"])
-    return (codes % max(1, min(settings.actions, len(actions) // 2)) + 1).astype(str)
+def _matching(labels: Responses, rule: Filter) -> Array:
+    """Return a mask of the samples that have one of the listed values in every column of a filter."""
+    matching = np.ones(len(labels), bool)
+    for column, values in rule.items():
+        code, known = pd.factorize(labels.label(column))
+        plain = [plain_name(name) for name in known]
+        for value in values:
+            if plain_name(value) not in plain:
+                raise InputError(f"no response has {column} = {value!r}. {suggest(value, known.tolist())}")
+        matching &= np.isin(plain, [plain_name(value) for value in values])[code]
+    return matching
 
 
-def own_blocks(responses: Responses, settings: Folds) -> Array:
-    """Return what `within-subject` leaves out: each sample's run, or its video group if there is one run."""
-    runs = responses.samples.groupby("subject")["run"].transform("nunique").to_numpy() > 1
-    if runs.all():
-        return responses.label("run")
-    return np.where(runs, responses.label("run"), np.char.add("set ", video_groups(responses, settings)))
-
-
-def _across_subjects(responses: Responses, protocol: Protocol, settings: Folds) -> Iterator[Split]:
-    subjects = responses.subjects
-    if len(subjects) < 2:
-        raise InputError(
-            f"The protocol {protocol!r} tests a subject that the decoder has not met, but there is only one "
-            f"subject, {subjects[0]!r}. Add more, or set evaluation.protocols = ['within-subject']."
-        )
-    if protocol != "calibrated":
-        _ = responses.space  # pooling by anatomy needs one, and the error says who differs
-    count = min(settings.subjects or len(subjects), len(subjects))
-    everything = np.ones(len(responses), bool)
-    roles = responses.label("role") == "calibration"
-    if protocol == "new-subject":
-        parts = {"": everything}
-    elif protocol == "calibrated" and roles.any():
-        parts = {"": ~roles}
-    else:
-        word, groups = ("actions", action_groups) if protocol == "new-action" else ("set", video_groups)
-        labels = groups(responses, settings)
-        parts = {
-            f", {word} {label}": labels == label for label in np.unique(labels) if (labels != label).any()
-        }
-    for number in range(count):
-        members = subjects[number::count]
-        out = np.isin(responses.label("subject"), members)
-        for suffix, part in parts.items():
-            name = (members[0] if len(members) == 1 else f"subjects {number + 1}") + suffix
-            train = ~out if protocol in ("new-subject", "calibrated") else ~out & ~part
-            yield name, train, out & part, out & ~part & (protocol == "calibrated")
-
-
-def _within_subject(responses: Responses, settings: Folds) -> Iterator[Split]:
-    blocks, subjects = own_blocks(responses, settings), responses.label("subject")
-    for subject in responses.subjects:
-        own = subjects == subject
-        for block in dict.fromkeys(blocks[own]):
-            yield f"{subject}, {block}", own & (blocks != block), own & (blocks == block), own & False
+def _words(rule: Filter) -> str:
+    return " and ".join(f"{column} = {' or '.join(values)}" for column, values in rule.items())

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Predictions
-from actdecode.store.digest import seeded
+from actdecode.data.metrics import Metric, find_metric
+from actdecode.evaluation.timeline import codes
 
-RESAMPLES = 2000
 FEWEST_UNITS = 8
 LEVEL = 0.95
 BINS = 10
@@ -26,16 +26,21 @@ class Estimate:
 
 
 def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
-    """Return an accuracy with its interval for new subjects and new videos.
+    """Return a score with its 95% interval, for a repeat of the study with new subjects and new videos.
 
-    The bootstrap's standard error gives an effective number of samples for Wilson's interval, which stays
-    within 0 and 1 and does not collapse at either.
+    The standard error gives an effective number of samples for Wilson's interval, which stays within 0 and 1 and does
+    not collapse at either.
+
+    Parameters
+    ----------
+    measure
+        The name of one of ``predictions.metrics``, or ``top1_strict`` or ``top5_strict``.
     """
-    outcomes = predictions.outcomes
-    if outcomes[measure].isna().all():
+    metric, values = _measure(predictions, measure)
+    if values.isna().all():
         return Estimate(np.nan, np.nan, np.nan)
-    mean, error, freedom = _bootstrap(predictions, outcomes[measure])
-    samples = min(len(outcomes), mean * (1 - mean) / error**2) if error > 1e-9 else len(outcomes)
+    mean, error, freedom = _standard_error(predictions, values, metric)
+    samples = min(values.count(), mean * (1 - mean) / error**2) if error > 1e-9 else values.count()
     weight = _quantile(freedom) ** 2 / samples
     centre, reach = mean + weight / 2, np.sqrt(weight * mean * (1 - mean) + weight**2 / 4)
     return Estimate(mean, max((centre - reach) / (1 + weight), 0), min((centre + reach) / (1 + weight), 1))
@@ -48,22 +53,13 @@ def compare(first: Predictions, second: Predictions, measure: str = "top1") -> E
     labels = ["subject", "stimulus", "run", "fold"]
     if not first.samples[labels].equals(second.samples[labels]):
         raise InputError("A paired comparison needs two decoders on the same responses and protocol.")
-    if (first.outcomes[measure] - second.outcomes[measure]).isna().all():
+    metric, values = _measure(first, measure)
+    if (differences := values - _measure(second, measure)[1]).isna().all():
         raise InputError(f"One of these decoders has no {measure}. Without a readout, compare 'identify'.")
-    mean, error, freedom = _bootstrap(first, first.outcomes[measure] - second.outcomes[measure])
+    mean, error, freedom = _standard_error(first, differences, metric)
     reach = _quantile(freedom) * error
     p = 2 * stdtr(freedom, -abs(mean) / error) if error > 1e-9 else float(abs(mean) < 1e-9)
     return Estimate(mean, mean - reach, mean + reach, float(p))
-
-
-def p_bound(predictions: Predictions) -> float:
-    """Return a conservative p-value for beating chance, which needs no refitting.
-
-    Each fold's shuffle test is exact, but the folds share training data. Twice their median is a valid
-    p-value however they depend on each other (Rüger 1978).
-    """
-    values = predictions.samples.groupby(["fold", "subject"])["shuffle_p"].first().dropna()
-    return float(min(2 * np.quantile(values, 0.5, method="inverted_cdf"), 1)) if len(values) else np.nan
 
 
 def calibration_error(predictions: Predictions) -> float:
@@ -74,13 +70,13 @@ def calibration_error(predictions: Predictions) -> float:
 
 
 def holm(p: Array) -> Array:
-    """Correct p-values for their number, by Holm's method.
+    """Correct p-values for their number, by Holm's method. Missing ones stay missing, and do not count.
 
-    >>> holm(np.array([0.01, 0.04, 0.03]))
-    array([0.03, 0.06, 0.06])
+    >>> holm(np.array([0.01, 0.04, np.nan, 0.03]))
+    array([0.03, 0.06,  nan, 0.06])
     """
     order = np.argsort(p)
-    corrected = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    corrected = np.minimum(np.maximum.accumulate(p[order] * (np.isfinite(p).sum() - np.arange(len(p)))), 1)
     return corrected[np.argsort(order)]
 
 
@@ -89,34 +85,44 @@ def max_statistic(observed: Mapping[str, float], nulls: Mapping[str, Array]) -> 
     scores = np.array([[observed[name], *nulls[name]] for name in nulls])
     scores = (scores - scores.mean(axis=1, keepdims=True)) / (scores.std(axis=1, keepdims=True) + 1e-12)
     return {
-        name: float((scores.max(axis=0) >= z - 1e-9).mean())
+        name: float((scores.max(axis=0) >= z - 1e-4).mean())
         for name, z in zip(nulls, scores[:, 0], strict=True)
     }
 
 
-def _bootstrap(predictions: Predictions, values: pd.Series) -> tuple[float, float, int]:
-    """Return the mean over subjects, its standard error and degrees of freedom, resampling both ways.
+def _measure(predictions: Predictions, measure: str) -> tuple[Metric, pd.Series]:
+    metric = find_metric(
+        measure if measure not in ("top1_strict", "top5_strict") else measure[:4], predictions.metrics
+    )
+    return metric, predictions.outcomes[measure]
 
-    An action's videos succeed or fail together, so they are resampled together, if there are enough actions.
-    """
-    samples = predictions.samples
+
+def _standard_error(
+    predictions: Predictions, values: pd.Series, metric: Metric
+) -> tuple[float, float, float]:
+    """Return the mean over subjects, its standard error, and the degrees of freedom of that."""
+    known = values.notna().to_numpy()
+    samples, weights = predictions.samples[known], metric.weights(predictions.samples)[known]
+    subject = codes(samples["subject"])
+    weights = weights / np.bincount(subject, weights)[subject] / (subject.max() + 1)
+    mean = float(weights @ values[known])
+    errors = weights * (values[known].to_numpy() - mean)
+
+    def variance(cluster: Array) -> float:
+        totals = np.bincount(cluster, errors)
+        return float(totals @ totals * len(totals) / max(len(totals) - 1, 1))
+
+    rows = subject if subject.any() else codes(samples["fold"])
     for labels in (["action"], ["stimulus"], ["stimulus", "run"]):
-        unit = samples.groupby(labels).ngroup()
-        if unit.max() + 1 >= FEWEST_UNITS or predictions.protocol == "new-action":
+        columns = codes(*(samples[name] for name in labels))
+        if columns.max() + 1 >= FEWEST_UNITS or predictions.meaning.zero_shot:
             break
-    cells = values.groupby([samples["subject"], unit])
-    total, count = (table.unstack(fill_value=0).to_numpy(float) for table in (cells.sum(), cells.count()))
-    rng = seeded("bootstrap")
-    people, units = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) for n in total.shape)
-    seen = units @ count.T
-    people = people * (seen > 0)
-    means = (people * (units @ total.T) / np.maximum(seen, 1)).sum(axis=1) / np.maximum(people.sum(axis=1), 1)
-    levels = min((n for n in total.shape if n > 1), default=2)
-    mean = float(np.mean(total.sum(axis=1) / np.maximum(count.sum(axis=1), 1)))
-    return mean, float(means.std()), levels - 1
+    cells = variance(codes(rows, columns))
+    total = max(variance(rows), cells) + max(variance(columns), cells) - cells
+    return mean, total**0.5, max(codes(rows, columns).max(), 1)
 
 
-def _quantile(freedom: int) -> float:
+def _quantile(freedom: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, (1 + LEVEL) / 2))

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from actdecode.data import Arrays
-from actdecode.evaluation.answers import Job, Siblings, answer_siblings
+from actdecode.evaluation.answers import Job, Outcome, answer_siblings
+from actdecode.evaluation.design import Siblings
 from actdecode.store.cache import Cache
 from actdecode.store.runner import Runner, Task
 
@@ -13,7 +13,9 @@ MOST_AT_ONCE = 32
 Keys = Mapping[Siblings, str | None]
 
 
-def answer_together(title: str, job: Job, keys: Keys, runner: Runner, memory: float) -> list[Arrays] | None:
+def answer_together(
+    title: str, job: Job, keys: Keys, runner: Runner, memory: float
+) -> list[list[Outcome]] | None:
     """Return `answer_siblings` for each; or None if all are cached, or there is no GPU. `memory` is one fit's."""
     answers = {folds: found for folds, key in keys.items() if key and (found := runner.cache.get(key))}
     pending = [folds for folds in keys if folds not in answers]
@@ -22,12 +24,12 @@ def answer_together(title: str, job: Job, keys: Keys, runner: Runner, memory: fl
     size = max(1, min(int(runner.memory / memory), MOST_AT_ONCE))
     batches = [pending[start : start + size] for start in range(0, len(pending), size)]
     tasks = [Task(None, partial(_answer_batch, job, batch, keys, runner.cache)) for batch in batches]
-    for batch, arrays in zip(batches, runner.run(title, tasks, "serial", memory), strict=True):
-        answers.update(zip(batch, arrays, strict=True))
+    for batch, outcomes in zip(batches, runner.run(title, tasks, "serial", memory), strict=True):
+        answers.update(zip(batch, outcomes, strict=True))
     return [answers[folds] for folds in keys]
 
 
-def _answer_batch(job: Job, batch: Sequence[Siblings], keys: Keys, cache: Cache) -> Arrays:
+def _answer_batch(job: Job, batch: Sequence[Siblings], keys: Keys, cache: Cache) -> list[list[Outcome]]:
     sets = (job.responses[folds[0].train] for folds in batch)
     fits = job.decoder.fit_each(sets, job.features, seed=job.seed, device=job.device)
     return [

@@ -8,7 +8,7 @@ from actdecode.study.results import Results
 
 __all__ = ["write_report"]
 
-VERSION = 2
+VERSION = 3
 """Raise this whenever the report changes, so that it is built again for results that have not."""
 PAGE = "report.html"
 

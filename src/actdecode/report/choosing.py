@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import pandas as pd
 
 from actdecode.data import InputError, Predictions, suggest
-from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
-from actdecode.evaluation.protocols import PROTOCOLS
+from actdecode.data.findings import CEILING, MATCHED, RANDOM, WHOLE
+from actdecode.evaluation.protocols import PRESETS
 from actdecode.study.results import Results
 
 
 def is_control(found: Predictions) -> bool:
     """Say whether an experiment is there only to be compared with another."""
-    return found.decoder == CEILING or found.decoder.endswith(RANDOM) or found.roi.endswith(MATCHED)
+    return bool(found.tags.control)
 
 
 def names_actions(found: Predictions) -> bool:
@@ -37,7 +37,8 @@ def main_experiments(results: Results, decoders: Sequence[str] | None = None) ->
         if name not in known:
             raise InputError(f"There are no results for the decoder {name!r}. {suggest(name, known)}")
     names = dict.fromkeys(decoders or decoders_of(results))
-    return [first[protocol, name] for protocol in PROTOCOLS for name in names if (protocol, name) in first]
+    protocols = dict.fromkeys([*PRESETS, *(protocol for protocol, _ in first)])
+    return [first[protocol, name] for protocol in protocols for name in names if (protocol, name) in first]
 
 
 def side_by_side(results: Results, decoders: Sequence[str] | None = None) -> list[Predictions]:

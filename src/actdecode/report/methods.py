@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from actdecode.data.predictions import CEILING, MATCHED, RANDOM
-from actdecode.evaluation.statistics import FEWEST_UNITS, RESAMPLES
+from actdecode.data.findings import CEILING, MATCHED, RANDOM
 from actdecode.fmri.images import template
 from actdecode.report import choosing
 from actdecode.report.recipes import Table, describe_decoders
-from actdecode.report.wording import MEANINGS, count, in_words
+from actdecode.report.wording import count, in_words
 from actdecode.study.results import Results
 
 READERS = {
@@ -28,13 +27,6 @@ UNITS = {
     "zscore": "units of each voxel's standard deviation in the run",
     "percent": "percent of each voxel's mean",
     "none": "the data's own units",
-}
-RELABELLINGS = {
-    "new-subject": "each subject's videos were relabelled independently",
-    "new-video": "each set's videos were given one another's actions, alike for all subjects",
-    "new-action": "the actions' names were swapped within each group, alike for all subjects",
-    "calibrated": "each subject's videos were relabelled independently, calibration videos among themselves",
-    "within-subject": "each run or set was relabelled independently",
 }
 
 
@@ -96,7 +88,7 @@ def _evaluation(results: Results) -> Iterator[str]:
     settings, ran = results.record.settings, {found.decoder for found in results.predictions}
     for found in choosing.leading(results):
         folds = count(found.samples["fold"].nunique(), "fold")
-        yield f"Under {found.protocol} ({folds}), {MEANINGS[found.protocol].split}."
+        yield f"Under {found.protocol} ({folds}), {found.meaning.split}."
     yield "All selection and tuning took place within each fold's training data."
     rois = {found.roi for found in results.predictions}
     if regions := {name: what for name, what in results.record.regions.items() if name in rois}:
@@ -119,29 +111,19 @@ def _evaluation(results: Results) -> Iterator[str]:
 
 
 def _statistics(results: Results) -> Iterator[str]:
-    summary = results.summary.dropna(subset="top1")
     yield (
         "Accuracies are means over subjects, and tied answers share the credit. Their 95% intervals are Wilson "
-        f"intervals (Wilson 1927), with an effective sample size from {RESAMPLES:,} bootstrap resamples of both "
-        f"subjects and actions (Owen 2007), or of videos or responses where there were fewer than {FEWEST_UNITS} "
-        "actions."
+        "intervals (Wilson 1927), with an effective sample size that allows for sampling both subjects and stimuli."
     )
-    if len(tested := summary[summary["permutations"] > 0]):
-        nulls = "; ".join(f"under {name}, {RELABELLINGS[name]}" for name in tested["protocol"].unique())
-        yield (
-            f"For the permutation tests, the decoder was refitted and retuned on {tested['permutations'].max():,} "
-            f"relabellings ({nulls}), and p is (1 + b) / (1 + B), where b of the B scored at least as well as "
-            "the true labels (Phipson & Smyth 2010)."
-        )
-    if len(tested) < len(summary):
-        yield (
-            "Where no permutation test ran, p is an upper bound, marked ≤. Each subject's answers in each fold "
-            "were tested against shuffles of their labels, and twice the median of those p-values is valid "
-            "however the folds depend on each other (Rüger 1978)."
-        )
+    tests: dict[str, dict[str, None]] = {}
+    for found in choosing.main_experiments(results):
+        if found.significance.method:
+            tests.setdefault(found.significance.method, {})[found.protocol] = None
+    for method, protocols in tests.items():
+        yield f"Under {in_words(list(protocols))}: {method}"
     if len(results.comparisons):
         yield (
-            "Decoders were compared on the same test responses, by a t-test on the same bootstrap's standard "
+            "Decoders were compared on the same test responses, by a t-test on the same kind of standard "
             "error, corrected over all pairs within a protocol and region (Holm 1979)."
         )
     if groups := choosing.by_region(results).values():

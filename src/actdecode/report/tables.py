@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Predictions
-from actdecode.data.predictions import RANDOM, WHOLE
+from actdecode.data.findings import RANDOM, WHOLE
 from actdecode.evaluation.statistics import BINS
 from actdecode.report.choosing import is_control, names_actions
 from actdecode.report.wording import p_value, percent, span
@@ -61,8 +61,7 @@ def file_tables(results: Results) -> dict[str, pd.DataFrame]:
 def score_rows(results: Results, experiments: Sequence[Predictions], corrected: bool = False) -> pd.DataFrame:
     """Return some experiments' scores as text, without the columns that have nothing to say."""
     rows = results.summary.iloc[[results.predictions.index(found) for found in experiments]]
-    bound, five, unseen = rows["p"].isna(), rows["chance5"] < 1, rows["protocol"] == "new-action"
-    p = rows["p_corrected"] if corrected else rows["p"].fillna(rows["p_bound"])
+    five, unseen = rows["chance5"] < 1 - 1e-6, [found.meaning.zero_shot for found in experiments]
     table = pd.DataFrame(
         {
             "Protocol": rows["protocol"],
@@ -72,16 +71,16 @@ def score_rows(results: Results, experiments: Sequence[Predictions], corrected: 
             "Top-1": rows["top1"].map(percent),
             "95% interval": list(map(span, rows["low"], rows["high"])),
             "Chance": rows["chance"].map(percent),
-            "p, corrected" if corrected else "p": [
-                p_value(value, is_bound) if named else ""
-                for value, is_bound, named in zip(p, bound, rows["top1"].notna(), strict=True)
-            ],
+            "p, corrected" if corrected else "p": rows["p_corrected" if corrected else "p"].map(p_value),
+            "Verdict": "" if corrected else rows["verdict"],
             "Strict": rows["top1_strict"].where(rows["scaling"] == "subject").map(percent),
             "Top-5": rows["top5"].where(five).map(percent),
             "Pairwise": rows["pairwise"].map(percent),
             "Identify": rows["identify"].where(unseen).map(percent),
         }
     )
+    for name, title in experiments[0].own_metrics.items():
+        table[title] = rows[name].map(percent)
     return table.loc[:, (table != "").any()]
 
 

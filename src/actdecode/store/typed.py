@@ -17,7 +17,7 @@ from actdecode.store.tables import read_text
 Table = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
-NAMED_BY_USER = ("decoders", "regions", "comparisons", "not_run")
+NAMED_BY_USER = ("decoders", "protocols", "regions", "comparisons", "not_run")
 MOST_ERRORS = 5
 
 

@@ -1,17 +1,23 @@
 """What a report says besides the scores: data checks, maps, pictures, and a record of what ran."""
 
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import metadata
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Arrays, Features, InputError, Responses, listing
+from actdecode.data.names import split_actions
 from actdecode.decode.select import cutoff_curve, reliability_map
-from actdecode.evaluation.mapping import action_patterns, searchlight_map, typicality
+from actdecode.evaluation.loop import content
+from actdecode.inspection.maps import action_patterns, searchlight_under, typicality
 from actdecode.store.digest import digest
+from actdecode.study.checking import Checked, searchlight_design
 from actdecode.study.plan import Plan
 from actdecode.study.results import Map, Record
 from actdecode.video import Backbone, Clip, thumbnail
@@ -39,15 +45,55 @@ OUTLYING = 3.5
 """Robust standard deviations below the median subject. An outlier also has less than half their typicality."""
 
 
-def survey(plan: Plan, responses: Responses) -> Arrays:
-    """Return what the checks and the maps need of the responses' values. Like all slow work, it is cached."""
-    key = digest("survey", VERSION, responses)
-    return plan.runner.cache.through(key, partial(_survey, responses))
+@dataclass
+class Described:
+    """What the data checks and the maps found. Each is as in `Results`."""
+
+    notes: list[str]
+    subjects: pd.DataFrame
+    curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    maps: dict[str, Map] = field(default_factory=dict)
+    thumbnails: dict[str, Array] = field(default_factory=dict)
+
+    @contextmanager
+    def attempt(self, what: str) -> Iterator[None]:
+        """Turn a failure into a note. The scores are in by now, and nothing here is worth losing them for."""
+        try:
+            yield
+        except Exception as error:
+            self.notes.append(
+                f"{what} could not be made, and the scores are unaffected. The cause: {error!r}"
+            )
 
 
-def _survey(responses: Responses) -> Arrays:
+def describe_data(checked: Checked) -> Described:
+    """Check the quality of a study's responses, and make its maps and pictures. Like all slow work, it is cached."""
+    plan, responses, found = checked.plan, checked.responses, {}
+    described = Described(list(responses.notes), pd.DataFrame())
+    with described.attempt("The quality checks"):
+        key = digest("quality", VERSION, content(responses))
+        found = plan.runner.cache.through(key, partial(_measure_quality, responses))
+    described.subjects, notes = check_data(plan, responses, found)
+    described.notes += notes
+    if "reliability" in found:
+        described.maps["reliability"] = Map(("reliability",), found["reliability"][None])
+        described.curve = found["curve"]
+    if "patterns" in found:
+        described.maps["patterns"] = Map(tuple(found["actions"].tolist()), found["patterns"])
+    if radius := plan.study.evaluation.searchlight:
+        with described.attempt("The searchlight"):
+            design = searchlight_design(checked.designs)
+            key = digest("searchlight", VERSION, content(design.responses), design.folds, radius)
+            accuracy = plan.runner.cache.through(key, partial(searchlight_under, design, radius, plan.runner))
+            described.maps["searchlight"] = Map((design.name,), accuracy[None])
+    with described.attempt("The thumbnails"):
+        described.thumbnails = make_thumbnails(plan)
+    return described
+
+
+def _measure_quality(responses: Responses) -> dict[str, Any]:
     spans = (np.ptp(responses.subject(subject).values, axis=0) for subject in responses.subjects)
-    found = {"constant": np.array([(span == 0).sum() for span in spans])}
+    found: dict[str, Any] = {"constant": np.array([(span == 0).sum() for span in spans])}
     if not responses.shares_space:
         return found
     if len(responses.subjects) > 2:
@@ -60,15 +106,15 @@ def _survey(responses: Responses) -> Arrays:
     return found
 
 
-def check_data(plan: Plan, responses: Responses, found: Arrays) -> tuple[pd.DataFrame, list[str]]:
-    """Return a row of checks for each subject, and what they show, in sentences. `found` is the `survey`."""
-    people, notes = responses.samples.groupby("subject"), list(responses.notes)
+def check_data(plan: Plan, responses: Responses, found: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row of checks for each subject, and what they show, in sentences."""
+    people, notes = responses.samples.groupby("subject"), []
     table = pd.DataFrame({"samples": people.size(), "stimuli": people["stimulus"].nunique()}).loc[
         responses.subjects
     ]
     table["missing"] = responses.samples["stimulus"].nunique() - table["stimuli"]
     table["voxels"] = [len(responses.spaces[subject]) for subject in table.index]
-    table["constant"], table["typicality"] = found["constant"], found.get("typicality", np.nan)
+    table["constant"], table["typicality"] = found.get("constant", np.nan), found.get("typicality", np.nan)
     table["outlying"] = False
     if "typicality" in found:
         usual = table["typicality"].median()
@@ -81,32 +127,9 @@ def check_data(plan: Plan, responses: Responses, found: Arrays) -> tuple[pd.Data
             f"The responses of {listing(odd)} are far less like the group's than the others' are. "
             "Check their registration and labels."
         )
-    clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()]
-    videos = pd.Series(
-        [(content, clip.span) for content, clip in zip(contents(clips), clips, strict=True)], dtype=object
-    )
-    if twins := [clip.name for clip, twin in zip(clips, videos.duplicated(keep=False), strict=True) if twin]:
-        notes.append(
-            f"The stimuli {listing(twins)} have identical files. If they are the same video, give them one name: "
-            "otherwise 'new-video' tests a video that it was trained on."
-        )
+    if twins := dict.fromkeys(name for pair in plan.twins for name in pair):
+        notes.append(f"The stimuli {listing(twins)} have identical files, or overlapping spans of one.")
     return table.reset_index(), notes
-
-
-def draw_maps(plan: Plan, responses: Responses, found: Arrays) -> dict[str, Map]:
-    """Return the maps that the data allow, for display only. `found` is the `survey`."""
-    maps, evaluation = {}, plan.study.evaluation
-    if "reliability" in found:
-        maps["reliability"] = Map(("reliability",), found["reliability"][None])
-    if "patterns" in found:
-        maps["patterns"] = Map(tuple(found["actions"].tolist()), found["patterns"])
-    if evaluation.searchlight and responses.shares_space:
-        protocol = plan.analyses[0].protocols[0]
-        settings = protocol, evaluation.searchlight, evaluation.folds
-        key = digest("searchlight", VERSION, responses, *settings)
-        stored = plan.runner.cache.through(key, lambda: {"map": searchlight_map(responses, *settings)})
-        maps["searchlight"] = Map((protocol,), stored["map"][None])
-    return maps
 
 
 def make_thumbnails(plan: Plan) -> dict[str, Array]:
@@ -146,9 +169,7 @@ def keep_record(
     }
     digests = {
         "responses": digest(responses.values),
-        "labels": digest(
-            [responses.label(n) for n in ("subject", "stimulus", "action", "run", "set", "role")]
-        ),
+        "labels": digest(responses.samples.drop(columns="source")),
     }
     digests |= {f"features: {found.backbone}": digest(found) for found in features.values()}
     return Record(
@@ -164,7 +185,9 @@ def keep_record(
             "subjects": len(responses.subjects),
             "samples": len(responses),
             "stimuli": responses.samples["stimulus"].nunique(),
-            "actions": responses.samples["action"].nunique(),
+            "actions": len(
+                {name for cell in responses.samples["action"].unique() for name in split_actions(cell)}
+            ),
             "calibration_stimuli": int((plan.stimuli.rows["role"] == "calibration").sum()),
         },
         notes=notes,

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from actdecode.data import InputError, Readout, suggest
-from actdecode.data.predictions import WHOLE
+from actdecode.data import InputError, Readout
+from actdecode.data.findings import WHOLE
 from actdecode.decode import Fitted
 from actdecode.store.compute import Compute
 from actdecode.store.typed import validate
-from actdecode.study.features import load_features
 from actdecode.study.plan import Plan
 from actdecode.study.regions import region_responses
+from actdecode.study.running import planned_features
 from actdecode.study.settings import Study
 from actdecode.video import Backbone
 
@@ -19,11 +19,10 @@ from actdecode.video import Backbone
 def fit_study(study: Study | str | Path, decoder: str = "default", region: str = WHOLE) -> Fitted:
     """Fit one of a study's decoders on all of its responses."""
     plan = Plan.of(study, [decoder])
-    if region not in (regions := [WHOLE, *plan.study.regions]):
-        raise InputError(f"The study has no region {region!r}. {suggest(region, regions)}")
+    plan.study.require_region(region)
     backbone, everything = plan.analyses[0].backbone, plan.read()
-    features = load_features(backbone, plan.stimuli, plan.runner) if backbone else None
     responses, recipe = region_responses(plan.study, everything, region), plan.study.decoders[decoder].recipe
+    features = planned_features(plan, responses)
     fitted = recipe.fit(responses, features, seed=plan.study.evaluation.seed, device=plan.runner.device)
     return replace(
         fitted,

@@ -1,20 +1,19 @@
-"""Everything that can be checked before long work starts."""
+"""What a study will do, settled from its settings, its labels and its files' headers."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-import pandas as pd
-
 from actdecode.data import Features, InputError, Responses, suggest
-from actdecode.data.predictions import WHOLE
+from actdecode.data.findings import WHOLE
+from actdecode.evaluation.design import Design
+from actdecode.evaluation.labels import choose_label, for_label
 from actdecode.evaluation.loop import Experiment
-from actdecode.evaluation.protocols import Protocol, make_folds
 from actdecode.store.runner import Runner
-from actdecode.study.features import check_features, load_features
+from actdecode.study.features import check_features
 from actdecode.study.loading import load_study
 from actdecode.study.settings import Study
 from actdecode.study.stimuli import StimulusTable
@@ -27,7 +26,7 @@ class Analysis:
 
     name: str
     backbone: Backbone | None
-    protocols: tuple[Protocol, ...]
+    protocols: tuple[str, ...]
     regions: tuple[str, ...]
     controls: tuple[str, ...]
     permutations: int | None
@@ -38,10 +37,11 @@ class Analysis:
         entry, evaluation, backbone = study.decoders[name], study.evaluation, study.backbone(name)
         if backbone and backbone.needs_files and not stimuli.has_files and not entry.regresses:
             backbone = None
+        named = entry.protocols or evaluation.protocols or tuple(study.protocols)
         return cls(
             name,
             backbone,
-            entry.protocols or evaluation.protocols or _usual_protocols(study, responses),
+            named or _usual_protocols(study, responses),
             entry.regions or (WHOLE, *study.regions),
             evaluation.controls if entry.controls is None else entry.controls,
             evaluation.permutations if entry.permutations is None else entry.permutations,
@@ -55,15 +55,18 @@ class Plan:
     Attributes
     ----------
     responses
-        Labelled, with their spaces and notes, but with no values yet.
+        Labelled, with their spaces and notes, but with no values yet. Their ``action`` is the column to decode.
     stimuli
         Those that have responses.
+    table
+        All the stimuli, as the study lists them.
     """
 
     study: Study
     runner: Runner
     responses: Responses
     stimuli: StimulusTable
+    table: StimulusTable
     analyses: list[Analysis]
 
     @classmethod
@@ -73,7 +76,7 @@ class Plan:
         for name in decoders:
             if name not in study.decoders:
                 raise InputError(f"The study has no decoder {name!r}. {suggest(name, study.decoders)}")
-        runner, (responses, stimuli) = study.compute.runner(), join_stimuli(study)
+        runner, (responses, stimuli, table) = study.compute.runner(), _join(study)
         analyses = [
             Analysis.of(study, name, responses, stimuli) for name in dict.fromkeys(decoders or study.decoders)
         ]
@@ -82,7 +85,8 @@ class Plan:
             for analysis in analyses
             if analysis.backbone is None and study.backbone(analysis.name)
         ]
-        plan = cls(study, runner, replace(responses, notes=(*responses.notes, *notes)), stimuli, analyses)
+        responses = replace(responses, notes=(*responses.notes, *notes))
+        plan = cls(study, runner, responses, stimuli, table, analyses)
         for backbone in plan.backbones:
             check_features(backbone, stimuli)
         return plan
@@ -92,71 +96,60 @@ class Plan:
         """The networks that the analyses need, each once."""
         return list(dict.fromkeys(analysis.backbone for analysis in self.analyses if analysis.backbone))
 
+    @cached_property
+    def twins(self) -> list[tuple[str, str]]:
+        """The pairs of stimuli that share footage."""
+        return self.stimuli.twins()
+
     def read(self) -> Responses:
         """Read the responses, fitting GLMs if need be, and label them."""
-        responses = self.study.responses.read(self.runner, self.stimuli.join)
+        responses = self.study.responses.read(self.runner, self.table.join)
+        responses = choose_label(responses, self.study.stimuli.action_column)
         return replace(responses, notes=tuple(dict.fromkeys((*self.responses.notes, *responses.notes))))
 
+    def designs(self, responses: Responses) -> dict[str, Design]:
+        """Split the study's responses, with or without their values, under each protocol that is to run."""
+        study, designs = self.study, {}
+        for name in dict.fromkeys(name for analysis in self.analyses for name in analysis.protocols):
+            protocol = for_label(study.protocols.get(name, name), responses, study.stimuli.action_column)
+            designs[name] = Design.of(responses, protocol, study.evaluation.folds, name, self.twins)
+        return designs
+
     def experiment(
-        self, name: str, protocol: Protocol, responses: Responses, features: Features | None
+        self, name: str, design: Design, responses: Responses, features: Features | None
     ) -> Experiment:
         """Set up one decoder under one protocol. A refusal names the decoder."""
-        decoder, evaluation = self.study.decoders[name].recipe, self.study.evaluation
+        decoder, seed = self.study.decoders[name].recipe, self.study.evaluation.seed
         try:
-            return Experiment.of(
-                decoder, responses, features, protocol, evaluation.folds, evaluation.seed, self.runner
-            )
+            return Experiment.of(decoder, responses, features, design, seed, self.runner)
         except InputError as error:
             raise InputError(f"Decoder {name!r}: {error}") from error
-
-    def folds(self) -> pd.DataFrame:
-        """Set up every experiment on the labels alone, and return each protocol's folds and chance levels."""
-        for region in {region for analysis in self.analyses for region in analysis.regions} - {WHOLE}:
-            for space in set(self.responses.spaces.values()):
-                self.study.regions[region].columns(space)
-        blank = [
-            self.experiment(a.name, p, self.responses, self._blank(a))
-            for a in self.analyses
-            for p in a.protocols
-        ]
-        for analysis in self.analyses:  # only now that all else is right is a network worth loading
-            entry = self.study.decoders[analysis.name]
-            if analysis.backbone and (entry.regresses or entry.layers):
-                features = load_features(analysis.backbone, self.stimuli, self.runner, preview=True)
-                for protocol in analysis.protocols:
-                    self.experiment(analysis.name, protocol, self.responses, features)
-        rows = {
-            experiment.protocol: {
-                "folds": len(folds := experiment.folds),
-                "training samples": round(np.mean([len(fold.train) for fold in folds])),
-                "test samples": round(np.mean([len(fold.test) for fold in folds])),
-                "actions": round(np.mean([len(fold.actions) for fold in folds])),
-                "top-1 chance": np.mean([1 / len(fold.actions) for fold in folds]),
-                "top-5 chance": np.mean([min(5 / len(fold.actions), 1) for fold in folds]),
-            }
-            for experiment in blank
-        }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("protocol").reset_index()
-
-    def _blank(self, analysis: Analysis) -> Features | None:
-        """Return features that have nothing but the names that the decoder asks for."""
-        if analysis.backbone is None:
-            return None
-        stimuli, layers = tuple(self.stimuli.rows["stimulus"]), self.study.decoders[analysis.name].layers
-        return Features(stimuli, dict.fromkeys(layers or ("",), np.zeros((len(stimuli), 1))))
 
 
 def join_stimuli(study: Study) -> tuple[Responses, StimulusTable]:
     """Return a study's responses, labelled but with no values, and the stimuli that they are to."""
-    listed = study.responses.plan()
-    table = StimulusTable.read(study.stimuli.table) if study.stimuli.table else StimulusTable.of(listed)
-    responses = table.join(listed)
+    return _join(study)[:2]
+
+
+def _join(study: Study) -> tuple[Responses, StimulusTable, StimulusTable]:
+    listed, label = study.responses.plan(), study.stimuli.action_column
+    path = study.stimuli.table
+    table = StimulusTable.read(path, label) if path else StimulusTable.of(listed, label)
+    responses = choose_label(table.join(listed), label)
     responses.require_labels()
-    return responses, table.used_by(listed, study.responses.stimulus_files())
+    return responses, table.used_by(listed, study.responses.stimulus_files()).labelled_as(responses), table
 
 
-def _usual_protocols(study: Study, responses: Responses) -> tuple[Protocol, ...]:
-    with suppress(InputError):
-        make_folds(responses, "new-video", study.evaluation.folds)
-        return "new-subject", "new-video"
-    return ("new-subject",)
+def _usual_protocols(study: Study, responses: Responses) -> tuple[str, ...]:
+    """Return `new-subject` and `new-video` as far as the data allow them, and else `within-subject`."""
+
+    def allowed(name: str) -> bool:
+        with suppress(InputError):
+            return not Design.of(responses, name, study.evaluation.folds).folds[0].zero_shot
+        return False
+
+    if len(responses.subjects) == 1:
+        return ("within-subject",)
+    if responses.shares_space and (across := tuple(filter(allowed, ("new-subject", "new-video")))):
+        return across
+    return ("within-subject",) if allowed("within-subject") else ("new-subject",)

@@ -1,11 +1,12 @@
 """A study's regions as responses, and their size-matched controls."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from actdecode.data import Array, Responses, Space
-from actdecode.data.predictions import WHOLE
+from actdecode.data.findings import WHOLE
 from actdecode.store.digest import seeded
 from actdecode.study.settings import Study
 
@@ -30,5 +31,12 @@ def region_responses(study: Study, responses: Responses, region: str, matched: b
 def _keep(responses: Responses, columns: Callable[[Space], Array]) -> Responses:
     if responses.shares_space:
         return responses.voxels(columns(responses.space))
-    people = map(responses.subject, responses.subjects)
-    return Responses.concat([person.voxels(columns(person.space)) for person in people])
+    kept = {subject: columns(space) for subject, space in responses.spaces.items()}
+    values, subjects = (
+        np.zeros((len(responses), max(map(len, kept.values()))), np.float32),
+        responses.label("subject"),
+    )
+    for subject, own in kept.items():
+        values[subjects == subject, : len(own)] = responses.values[np.ix_(subjects == subject, own)]
+    spaces = {subject: responses.spaces[subject][own] for subject, own in kept.items()}
+    return replace(responses, values=values, spaces=spaces)

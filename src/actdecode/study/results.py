@@ -18,8 +18,10 @@ from actdecode.store import format1
 from actdecode.store.archive import read_archive, write_archive
 from actdecode.store.atomic import write_text
 from actdecode.store.digest import digest
+from actdecode.store.progress import console
 from actdecode.store.publishing import publish
 from actdecode.store.tables import write_table
+from actdecode.study.format1 import predictions as format1_predictions
 from actdecode.study.tables import Name, comparison_table, headline, prediction_table, summary_table
 
 __all__ = ["Map", "Name", "Record", "Results"]
@@ -67,8 +69,6 @@ class Results:
     predictions
         One for each decoder, protocol and region. The controls are the decoders ``ceiling`` and
         ``NAME-random``, and the regions ``NAME-matched``.
-    nulls
-        The (permutations,) top-1 accuracies after relabelling, by `Predictions.name`, where the test ran.
     subjects
         Data checks: each ``subject``'s ``samples``, ``stimuli``, ``missing`` stimuli, ``voxels``, ``constant``
         voxels, ``typicality`` (correlation with the others) and whether it is ``outlying``.
@@ -81,7 +81,6 @@ class Results:
     """
 
     predictions: list[Predictions]
-    nulls: dict[Name, Array]
     record: Record
     subjects: pd.DataFrame
     curve: pd.DataFrame
@@ -91,20 +90,32 @@ class Results:
 
     def __repr__(self) -> str:
         note = "Simulated data.\n" if self.record.settings["about"]["simulated"] else ""
-        return note + headline(self.summary).to_string(index=False)
+        return note + self._headline().to_string(index=False)
 
     def _repr_html_(self) -> str:
         note = "<p>Simulated data.</p>" if self.record.settings["about"]["simulated"] else ""
-        return note + headline(self.summary).to_html(index=False, border=0)
+        return note + self._headline().to_html(index=False, border=0)
 
-    def get(self, decoder: str = "default", protocol: str = "new-subject", roi: str = "all") -> Predictions:
-        """Return one experiment's predictions."""
+    def _headline(self) -> pd.DataFrame:
+        return headline(self.summary, [found.meaning.zero_shot for found in self.predictions])
+
+    def get(self, decoder: str = "default", protocol: str | None = None, roi: str = "all") -> Predictions:
+        """Return one experiment's predictions. By default, under ``new-subject`` or else the first protocol."""
         named = {predictions.name: predictions for predictions in self.predictions}
+        ran = [name for _, name, _ in named]
+        protocol = protocol or ("new-subject" if "new-subject" in ran else ran[0])
         if (name := (decoder, protocol, roi)) not in named:
             raise InputError(
                 f"There are no results for {', '.join(name)}. {suggest(', '.join(name), map(', '.join, named))}"
             )
         return named[name]
+
+    @property
+    def nulls(self) -> dict[Name, Array]:
+        """The (permutations,) top-1 accuracies after refits on permuted labels, by `Predictions.name`."""
+        return {
+            found.name: found.significance.null for found in self.predictions if len(found.significance.null)
+        }
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -114,7 +125,7 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row per decoder, protocol and region: means over subjects, with intervals and p-values."""
-        return summary_table(self.predictions, self.nulls)
+        return summary_table(self.predictions)
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
@@ -138,16 +149,13 @@ class Results:
 
     @classmethod
     def _from_format1(cls, arrays: Arrays) -> Self:
-        header, predictions = json.loads(str(arrays["header"])), []
-        for n in range(header["predictions"]):
-            own = unnest(f"predictions/{n}", arrays)
-            fields = json.loads(str(own["header"]))
-            fields["actions"] = tuple(fields["actions"])
-            samples = format1.table(unnest("samples", own))
-            predictions.append(Predictions(samples, log_probabilities=own["log_probabilities"], **fields))
+        header = json.loads(str(arrays["header"]))
+        numbers = range(header["predictions"])
         return cls(
-            predictions,
-            {p.name: arrays[f"nulls/{n}"] for n, p in enumerate(predictions) if f"nulls/{n}" in arrays},
+            [
+                format1_predictions(unnest(f"predictions/{n}", arrays), arrays.get(f"nulls/{n}"))
+                for n in numbers
+            ],
             Record.model_validate(header["record"]),
             format1.table(unnest("subjects", arrays)),
             format1.table(unnest("curve", arrays)),
@@ -169,9 +177,18 @@ class Results:
         }
         for name, found in self.maps.items():
             assert self.space is not None
-            write_image(
-                folder / "maps" / name, found.values if len(found.labels) > 1 else found.values[0], self.space
-            )
+            try:
+                write_image(
+                    folder / "maps" / name,
+                    found.values.squeeze(0) if len(found.labels) == 1 else found.values,
+                    self.space,
+                )
+            except OSError:
+                raise
+            except (
+                Exception
+            ) as error:  # a map is not worth losing the scores for, and results.h5 still holds it
+                console.print(f"The map {name!r} could not be written as an image: {error!r}")
             if len(found.labels) > 1:
                 tables[f"maps/{name}"] = pd.DataFrame(
                     {"index": range(len(found.labels)), "name": found.labels}

@@ -5,81 +5,117 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-import pandas as pd
-
-from actdecode.data import Array, Features, InputError, Predictions, Responses
-from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
-from actdecode.evaluation.controls import ceiling, random_features
+from actdecode.data import Features, InputError, Predictions, Responses
+from actdecode.data.findings import WHOLE, Tags
+from actdecode.evaluation.controls import ceiling, has_ceiling, random_features
+from actdecode.evaluation.evaluating import predict
+from actdecode.evaluation.labels import features_of
 from actdecode.evaluation.loop import Experiment
-from actdecode.evaluation.permutation import null_scores, usual_permutations
-from actdecode.study.describing import check_data, draw_maps, keep_record, make_thumbnails, survey
+from actdecode.study.checking import Checked
+from actdecode.study.describing import describe_data, keep_record
 from actdecode.study.features import load_features
 from actdecode.study.plan import Analysis, Plan
 from actdecode.study.regions import region_responses
-from actdecode.study.results import Name, Results
+from actdecode.study.results import Results
 from actdecode.study.settings import Study
 from actdecode.video import Backbone
 
 
 def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Results:
-    """Check a study, then run some of its decoders, or all. Finished work is cached, and is not done again."""
-    plan = Plan.of(study, decoders)
-    plan.folds()
-    features = {backbone: load_features(backbone, plan.stimuli, plan.runner) for backbone in plan.backbones}
-    responses = plan.read()
+    """Check a study, then run some of its decoders, or all. Finished work is cached, and is not done again.
 
-    predictions: dict[Name, Predictions] = {}
-    nulls: dict[Name, Array] = {}
+    Parameters
+    ----------
+    study
+        Its settings, its TOML file, or the folder that holds its ``study.toml``.
+    decoders
+        The names of those to run.
+    """
+    return run_checked(Checked.of(study, decoders))
+
+
+def run_checked(checked: Checked) -> Results:
+    """Run a study that has passed its checks."""
+    plan, responses = checked.plan, checked.responses
+    features = {backbone: load_features(backbone, plan.stimuli, plan.runner) for backbone in plan.backbones}
+
+    predictions: dict[tuple[str, str, str], Predictions] = {}
     failures = []
     for analysis in plan.analyses:
-        for name, experiment in _experiments(plan, analysis, responses, features):
-            title = ", ".join(part for part in name if part != WHOLE)
+        for tags, experiment in _experiments(checked, analysis, features):
+            title = ", ".join(
+                filter(
+                    None, [tags.decoder, tags.protocol, tags.region * (tags.region != WHOLE), tags.control]
+                )
+            )
             try:
-                predictions[name] = replace(experiment.predictions(title), decoder=name[0], roi=name[2])
-                permutations = analysis.permutations
-                permutations = usual_permutations(experiment) if permutations is None else permutations
-                if permutations and predictions[name].outcomes["top1"].notna().all():
-                    nulls[name] = null_scores(experiment, permutations, f"{title}: permutations")
+                found = predict(experiment, title, analysis.permutations, plan.study.evaluation.metrics)
             except InputError as error:  # the other experiments still run, and their work is kept
                 failures.append(InputError(f"{title}: {error}"))
-            if "ceiling" in analysis.controls and name[0] == analysis.name and _has_ceiling(experiment):
-                predictions.setdefault((CEILING, experiment.protocol, WHOLE), ceiling(experiment))
+                continue
+            found = replace(found, tags=replace(tags, training=found.tags.training))
+            predictions[found.name] = found
+            wanted = "ceiling" in analysis.controls and not tags.control and has_ceiling(experiment)
+            if wanted and (top := ceiling(experiment).tagged(label=tags.label)).name not in predictions:
+                predictions[top.name] = top
     if failures:
         raise failures[0]
 
-    found = survey(plan, responses)
-    subjects, notes = check_data(plan, responses, found)
+    described = describe_data(checked)
     return Results(
         predictions=list(predictions.values()),
-        nulls=nulls,
-        record=keep_record(plan, responses, features, notes),
-        subjects=subjects,
-        curve=found.get("curve", pd.DataFrame()),
-        maps=draw_maps(plan, responses, found),
+        record=keep_record(plan, responses, features, described.notes),
+        subjects=described.subjects,
+        curve=described.curve,
+        maps=described.maps,
         space=responses.space if responses.shares_space else None,
-        thumbnails=make_thumbnails(plan),
+        thumbnails=described.thumbnails,
     )
 
 
+def load_data(
+    study: Study | str | Path, decoder: str = "default", region: str = WHOLE
+) -> tuple[Responses, Features | None]:
+    """Return a study's responses and features, as `evaluate` and `Decoder.fit` take them.
+
+    Parameters
+    ----------
+    study
+        Its settings, its TOML file, or the folder that holds its ``study.toml``.
+    decoder
+        The decoder whose features to load. They are None if it uses none.
+    region
+        The region whose voxels to keep.
+    """
+    plan = Plan.of(study, [decoder])
+    plan.study.require_region(region)
+    responses = region_responses(plan.study, plan.read(), region)
+    return responses, planned_features(plan, responses)
+
+
+def planned_features(plan: Plan, responses: Responses) -> Features | None:
+    """Return the features of a plan's first decoder, with a row for each stimulus of the responses."""
+    backbone = plan.analyses[0].backbone
+    return features_of(responses, load_features(backbone, plan.stimuli, plan.runner)) if backbone else None
+
+
 def _experiments(
-    plan: Plan, analysis: Analysis, responses: Responses, features: dict[Backbone, Features]
-) -> Iterator[tuple[Name, Experiment]]:
-    """Yield a decoder's experiments and those of its controls, by decoder, protocol and region."""
+    checked: Checked, analysis: Analysis, features: dict[Backbone, Features]
+) -> Iterator[tuple[Tags, Experiment]]:
+    """Yield a decoder's experiments and those of its controls."""
+    plan, study = checked.plan, checked.plan.study
     true = features[analysis.backbone] if analysis.backbone else None
-    variants = {analysis.name: true}
-    if true and "random-features" in analysis.controls:
-        variants[analysis.name + RANDOM] = random_features(true, responses, plan.study.evaluation.seed)
     matching = "size-matched" in analysis.controls and analysis.regions != (WHOLE,)
     for matched, region in product((False, True) if matching else (False,), analysis.regions):
-        inside = region_responses(plan.study, responses, region, matched)
-        roi = region + MATCHED if matched else region
-        for (decoder, given), protocol in product(variants.items(), analysis.protocols):
-            if decoder == analysis.name or roi == WHOLE:
-                yield (decoder, protocol, roi), plan.experiment(analysis.name, protocol, inside, given)
-
-
-def _has_ceiling(experiment: Experiment) -> bool:
-    features = experiment.job.features
-    if not (features and features.readout and features.readout.layer in features.layers):
-        return False
-    return all((features.readout.rows(fold.actions) >= 0).all() for fold in experiment.folds)
+        inside = region_responses(study, checked.responses, region, matched)
+        tags = Tags("", analysis.name, region, "size-matched" if matched else "", study.stimuli.action_column)
+        variants = {tags: true}
+        if true and "random-features" in analysis.controls and region == WHOLE and not matched:
+            variants[replace(tags, control="random-features")] = random_features(
+                true, inside, study.evaluation.seed
+            )
+        for (tags, given), name in product(variants.items(), analysis.protocols):
+            yield (
+                replace(tags, protocol=name),
+                plan.experiment(analysis.name, checked.designs[name], inside, given),
+            )

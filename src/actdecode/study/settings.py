@@ -3,16 +3,31 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PlainSerializer,
+    PositiveFloat,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
-from actdecode.data import suggest
-from actdecode.data.predictions import CEILING, MATCHED, RANDOM, WHOLE
+from actdecode.data import InputError, suggest
+from actdecode.data.findings import CEILING, MATCHED, RANDOM, WHOLE, Control
+from actdecode.data.metrics import METRICS, Metric
 from actdecode.decode import Decoder
-from actdecode.evaluation.protocols import Folds, Protocol
+from actdecode.evaluation import Folds, HoldOut, Protocol
+from actdecode.evaluation.protocols import PRESETS
 from actdecode.fmri import Region, Source
 from actdecode.store.compute import Compute
 from actdecode.store.settings import Existing, Settings, Several
 from actdecode.video import Backbone
+
+
+def _word(name: str) -> str:
+    return re.sub(r"[\s_]+", "-", name.strip().lower())
 
 
 def _words(value: object) -> object:
@@ -20,15 +35,19 @@ def _words(value: object) -> object:
     words = value.split(",") if isinstance(value, str) else value
     if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
         return words
-    return list(dict.fromkeys(re.sub(r"[\s_]+", "-", word.strip().lower()) for word in words if word.strip()))
+    return list(dict.fromkeys(_word(word) for word in words if word.strip()))
 
 
 Names = Several[str]
-Protocols = Annotated[tuple[Protocol, ...], BeforeValidator(_words), Field(min_length=1)]
+Protocols = Annotated[tuple[str, ...], BeforeValidator(_words), Field(min_length=1)]
 Permutations = Annotated[int, Field(ge=0, le=100_000)]
-Controls = Annotated[
-    tuple[Literal["size-matched", "ceiling", "random-features"], ...], BeforeValidator(_words)
+Controls = Annotated[tuple[Control, ...], BeforeValidator(_words)]
+Described = Annotated[
+    HoldOut,
+    WrapValidator(lambda value, validate: value if isinstance(value, Protocol) else validate(value)),
+    PlainSerializer(lambda protocol: protocol.model_dump(mode="json", exclude_none=True)),
 ]
+"""A table of `HoldOut`'s settings or, in Python, any protocol."""
 
 
 class About(Settings):
@@ -49,18 +68,25 @@ class Stimuli(Settings):
 
     table: Existing | None = None
     """A table with the columns `stimulus` and `action`, and perhaps `file`, `set`, `role` (`calibration` or
-    empty), `kinetics` (the readout's class, if it is not the action's name), `start` and `end` (seconds)."""
+    empty), `kinetics` (the readout's class, if it is not the action's name), `start` and `end` (seconds).
+    Any other column stays with the responses."""
+    action_column: str = "action"
+    """The column to decode, from this table, the responses' table or the events. Responses in which it is empty are
+    left out."""
 
 
 class Evaluation(Settings):
     """What is tested, and how surely."""
 
     protocols: Protocols | None = None
-    """Any of `new-subject`, `new-video`, `new-action`, `calibrated` and `within-subject`. By default
-    `new-subject`, and `new-video` if the data allow it."""
+    """Any of `new-subject`, `new-video`, `new-action`, `calibrated`, `calibrated-new-video`, `within-subject` and the
+    study's own. By default the study's own; if it has none, `new-subject` and `new-video` as far as the data allow,
+    and else `within-subject`."""
     permutations: Permutations | None = None
-    """Relabellings for the permutation test, each with a full refit. By default 199 where that is quick, and
-    never for an MLP. 0 turns the test off."""
+    """Take the p-value from this many relabellings, each with a full refit. By default it comes from shuffling the
+    test labels, with refits only where that leaves a small design undecided. 0 never refits."""
+    metrics: tuple[InstanceOf[Metric], ...] = Field((), exclude=True)
+    """In Python, further measures to score."""
     controls: Controls = ("size-matched",)
     """`size-matched` repeats each region on as many voxels as the smallest has. `ceiling` gives the readout the
     true features. `random-features` repeats each decoder that uses features with random ones."""
@@ -103,6 +129,7 @@ class Study(Settings):
     stimuli: Stimuli = Stimuli()
     features: Backbone | None = None
     evaluation: Evaluation = Evaluation()
+    protocols: dict[Annotated[str, BeforeValidator(_word)], Described] = Field(default_factory=dict)
     decoders: dict[str, Entry] = Field(default_factory=dict, validate_default=True)
     regions: dict[str, Region] = Field(default_factory=dict)
     comparisons: dict[str, Names] = Field(default_factory=dict)
@@ -121,6 +148,17 @@ class Study(Settings):
                 raise ValueError(
                     f"the name {name!r} is kept for a control, or for all voxels. Choose another"
                 )
+        for name in self.protocols.keys() & PRESETS.keys():
+            raise ValueError(f"the protocol {name!r} is built in. Give yours another name")
+        known = [*PRESETS, *self.protocols]
+        lists = {"evaluation": self.evaluation} | {
+            f"decoders.{name}": entry for name, entry in self.decoders.items()
+        }
+        for place, table in lists.items():
+            for name in set(table.protocols or ()) - set(known):
+                raise ValueError(f"{place}.protocols cannot be {name!r}. {suggest(name, known)}")
+        for name in {metric.name for metric in METRICS} & {metric.name for metric in self.evaluation.metrics}:
+            raise ValueError(f"the metric {name!r} is built in. Give yours another name")
         for title, names in self.comparisons.items():
             for name in set(names) - set(self.decoders):
                 raise ValueError(
@@ -132,6 +170,11 @@ class Study(Settings):
                     f"decoders.{decoder} names no region: {name!r}. {suggest(name, [WHOLE, *self.regions])}"
                 )
         return self
+
+    def require_region(self, name: str) -> None:
+        """Refuse a name that is no region of the study."""
+        if name not in (regions := [WHOLE, *self.regions]):
+            raise InputError(f"The study has no region {name!r}. {suggest(name, regions)}")
 
     def backbone(self, decoder: str) -> Backbone | None:
         """Return the network whose features a decoder gets, if it has a use for any."""

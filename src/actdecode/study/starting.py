@@ -17,8 +17,8 @@ from actdecode.fmri.layouts import relative_path
 from actdecode.store.atomic import write_text
 from actdecode.store.publishing import require_writable
 from actdecode.store.tables import TABLES, read_table, write_table
+from actdecode.study.checking import Checked
 from actdecode.study.loading import load_study
-from actdecode.study.plan import Plan
 
 ACROSS = '# protocols = ["new-subject", "new-video"]'
 WITHIN = 'protocols = ["within-subject"]'
@@ -82,7 +82,7 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
             note = f"'strip' takes off the endings that some stimuli's names have beyond those in {stimuli.name}."
             found = replace(found, settings=found.settings | {"strip": endings}, notes=(*found.notes, note))
         _write(out, found, stimuli, ACROSS if len(planned.subjects) > 1 and planned.shares_space else WITHIN)
-        Plan.of(load_study(out)).folds()
+        Checked.of(load_study(out), fit_glms=False)
     except InputError as error:
         return out, [*found.notes, f"It cannot run yet. {error}"]
     return out, list(found.notes)

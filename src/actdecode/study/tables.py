@@ -1,61 +1,69 @@
 """The tables of a study's results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, Predictions
-from actdecode.data.predictions import CEILING, MATCHED, MEASURES
-from actdecode.evaluation.permutation import PermutationTest
-from actdecode.evaluation.statistics import calibration_error, compare, holm, interval, max_statistic, p_bound
+from actdecode.data import Predictions
+from actdecode.evaluation.statistics import calibration_error, compare, holm, interval, max_statistic
 
 Name = tuple[str, str, str]
 NAME = ["decoder", "protocol", "roi"]
 
 
-def summary_table(predictions: Sequence[Predictions], nulls: Mapping[Name, Array]) -> pd.DataFrame:
+def summary_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     """Return each experiment's means over subjects.
 
-    ``low`` and ``high`` bound ``top1``. ``p`` comes from refitting on ``permutations`` relabellings, and
-    ``p_bound`` is the conservative value that needs none. ``p_corrected`` is the former, or else the latter,
-    corrected across a decoder's regions.
+    ``low`` and ``high`` bound ``top1``. The ``verdict`` rests on ``p``, which comes from refitting on
+    ``permutations`` relabellings or, if there were none, is ``p_bound``. ``p_corrected`` is ``p`` corrected across a
+    decoder's regions.
     """
-    rows = []
-    for found in predictions:
-        scores, top1, identify = found.scores(), interval(found), interval(found, "identify")
-        null = nulls.get(found.name, np.zeros(0))
-        row = dict(zip(NAME, found.name, strict=True)) | {
-            "top1": top1.mean,
-            "low": top1.low,
-            "high": top1.high,
-        }
-        row |= dict(scores[[*MEASURES[1:], "balanced"]].mean())
-        row |= {"identify_low": identify.low, "identify_high": identify.high, "permutations": len(null)}
-        row |= {"p": PermutationTest(top1.mean, null).p if len(null) else np.nan, "p_bound": p_bound(found)}
-        row |= {
-            "calibration_error": calibration_error(found),
-            "subjects": len(scores),
-            "samples": len(found.samples),
-        }
-        rows.append(row | {"scaling": found.scaling, "components": np.nan} | found.details)
-    table = pd.DataFrame(rows).assign(p_corrected=np.nan)
-    for (decoder, protocol, _), family in table.groupby(
-        ["decoder", "protocol", table["roi"].str.endswith(MATCHED)]
-    ):
-        if family["permutations"].min() == family["permutations"].max() > 0:
-            relabelled = {roi: nulls[decoder, protocol, roi] for roi in family["roi"]}
-            corrected = max_statistic(dict(zip(family["roi"], family["top1"], strict=True)), relabelled)
-            table.loc[family.index, "p_corrected"] = family["roi"].map(corrected)
-        else:
-            table.loc[family.index, "p_corrected"] = holm(family["p"].fillna(family["p_bound"]).to_numpy())
+    table = pd.DataFrame(map(_summary_row, predictions)).assign(p_corrected=np.nan)
+    families: dict[tuple[str, str, bool], list[int]] = {}
+    for number, found in enumerate(predictions):
+        families.setdefault((found.decoder, found.protocol, found.tags.control == "size-matched"), []).append(
+            number
+        )
+    for numbers in families.values():
+        family = table.loc[numbers]
+        corrected = holm(family["p"].to_numpy())
+        if family["permutations"].min() == family["permutations"].max() > 0 and family["top1"].notna().all():
+            nulls = {str(number): predictions[number].significance.null for number in numbers}
+            by_best = max_statistic(dict(zip(nulls, family["top1"], strict=True)), nulls)
+            corrected = np.maximum(list(by_best.values()), family["p"].to_numpy())
+        table.loc[numbers, "p_corrected"] = corrected
     return table
+
+
+def _summary_row(found: Predictions) -> dict[str, object]:
+    scores, test = found.scores(), found.significance
+    top1, identify = interval(found), interval(found, "identify")
+    row = dict(zip(NAME, found.name, strict=True)) | {"top1": top1.mean, "low": top1.low, "high": top1.high}
+    row |= {"chance": scores["chance"].mean(), "p": test.p, "verdict": test.verdict}
+    row |= dict(scores.drop(columns=["top1", "samples", "voxels"]).mean(numeric_only=True))
+    row |= {"identify_low": identify.low, "identify_high": identify.high}
+    for name in found.own_metrics:
+        own = interval(found, name)
+        row |= {f"{name}_low": own.low, f"{name}_high": own.high}
+    row |= {
+        "permutations": len(test.null),
+        "p_bound": test.p_bound,
+        "calibration_error": calibration_error(found),
+    }
+    row |= {
+        "subjects": len(scores),
+        "samples": len(found.samples),
+        "scaling": found.scaling,
+        "components": np.nan,
+    }
+    return row | found.details | {"label": found.tags.label, "reason": test.confound or test.obstacle}
 
 
 def comparison_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     """Return ``first`` minus ``second`` in top-1, with Holm's correction within each protocol and region."""
-    named = [p for p in predictions if p.decoder != CEILING and p.outcomes["top1"].notna().all()]
+    named = [p for p in predictions if p.tags.control != "ceiling" and p.outcomes["top1"].notna().all()]
     rows = []
     for first, second in combinations(named, 2):
         if first.name[1:] == second.name[1:]:
@@ -103,22 +111,33 @@ def prediction_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def headline(summary: pd.DataFrame) -> pd.DataFrame:
-    """Return the main columns of a summary as text for people."""
+def p_value(p: float) -> str:
+    """Write a p-value. It is rounded up, so that it never looks significant when it is not.
+
+    >>> p_value(0.005), p_value(0.0002), p_value(0.0501)
+    ('0.005', '< 0.001', '0.051')
+    """
+    if np.isnan(p):
+        return ""
+    return "< 0.001" if p < 0.001 else f"{np.ceil(p * 1000 - 1e-6) / 1000:.3f}"
+
+
+def headline(summary: pd.DataFrame, zero_shot: Sequence[bool]) -> pd.DataFrame:
+    """Return the main columns of a summary as text for people. `zero_shot` marks the rows that test new actions."""
 
     def percent(column: str) -> pd.Series:
         return summary[column].map(lambda value: "" if np.isnan(value) else f"{value:.1%}")
 
-    bound = summary["p_bound"].map(lambda p: "" if np.isnan(p) else f"<= {p:.3f}")
     table = summary[NAME if summary["roi"].nunique() > 1 else NAME[:2]].assign(
         **{
             "top-1": percent("top1"),
             "95% interval": (percent("low").str[:-1] + "-" + percent("high")).str.strip("-"),
             "chance": percent("chance"),
-            "p": summary["p"].map("{:.3f}".format).where(summary["p"].notna(), bound),
+            "p": summary["p"].map(p_value),
+            "verdict": summary["verdict"],
             "strict": percent("top1_strict").where(summary["scaling"] == "subject", ""),
             "top-5": percent("top5"),
-            "identify": percent("identify").where(summary["protocol"] == "new-action", ""),
+            "identify": percent("identify").where(zero_shot, ""),
         }
     )
     return table.loc[:, (table != "").any()]

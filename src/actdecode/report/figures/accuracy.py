@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from actdecode.data import InputError, Predictions, listing
-from actdecode.data.predictions import MATCHED, WHOLE
+from actdecode.data.findings import MATCHED, WHOLE
 from actdecode.report.choosing import (
     by_region,
     is_control,
@@ -152,5 +152,5 @@ def _dot_plot(results: Results, rows: Sequence[Row], row_inches: float) -> Figur
 def _has(results: Results, found: Predictions, measure: str) -> bool:
     """Say whether a measure means anything: top-5 needs more than five actions."""
     if measure == "identify":
-        return found.protocol == "new-action"
+        return found.meaning.zero_shot
     return bool(summary_of(results, found)[MEASURES[measure][1]] < 1)

@@ -120,7 +120,7 @@ def actions(results: Results, decoder: str | None = None, protocol: str | None =
         axes.axvline(chance, color=GREY, ls=(0, (2, 1.2)), lw=1, label="Chance")
         for place, (name, values) in enumerate(part.items()):
             y = np.arange(len(part)) + 0.2 * (place - (len(part.columns) - 1) / 2)  # so that ties show
-            axes.plot(values, y, ls="", clip_on=False, label=name, **style.PROTOCOL_MARKS[name])
+            axes.plot(values, y, ls="", clip_on=False, label=name, **style.protocol_marks(name))
         axes.set_yticks(range(len(part)), [fitted(name, 1.5 if columns < 3 else 1.15) for name in part.index])
         axes.set(xlim=(-0.03, 1), ylim=(lines - 0.4, -0.6), xlabel="Top-1 accuracy")
         axes.tick_params(axis="y", length=0, pad=5)

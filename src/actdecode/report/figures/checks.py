@@ -62,7 +62,7 @@ def calibration(results: Results, decoder: str | None = None) -> Figure:
     for found in named:
         bins, error = calibration_table(found), summary_of(results, found)["calibration_error"]
         bins = bins[bins["samples"] >= min(FEWEST_IN_BIN, bins["samples"].max())]
-        label, marks = f"{found.protocol} (mean gap {percent(error)})", style.PROTOCOL_MARKS[found.protocol]
+        label, marks = f"{found.protocol} (mean gap {percent(error)})", style.protocol_marks(found.protocol)
         axes.plot(bins["confidence"], bins["top1"], label=label, clip_on=False, **marks)
     axes.set(
         xlim=(0, 1), ylim=(0, 1), xlabel="Probability of the first answer", ylabel="How often it is right"

@@ -30,6 +30,12 @@ PROTOCOL_MARKS: dict[str, dict[str, Any]] = {
     "within-subject": {"color": ORANGE, "marker": "D"},
 }
 
+
+def protocol_marks(name: str) -> dict[str, Any]:
+    """Return the colour and the marker of a protocol."""
+    return PROTOCOL_MARKS.get(name, {"color": INK, "marker": "P"})
+
+
 STYLE = {
     "font.family": ["sans-serif", "DejaVu Sans"],
     "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],

@@ -5,8 +5,8 @@ from nilearn.decoding import SearchLight
 from sklearn.neighbors import NearestCentroid
 
 from actdecode.data import InputError, Responses, Space
-from actdecode.decode import searchlight as module
-from actdecode.decode.searchlight import searchlight
+from actdecode.inspection import searchlight as module
+from actdecode.inspection.searchlight import searchlight
 
 PLAIN = np.diag([3.0, 3, 3, 1])
 OBLIQUE = np.array([[-2.0, 0.5, 0, 9], [0.4, 3, 0, -7], [0, 0.3, 4, 2], [0, 0, 0, 1]])

@@ -1,29 +1,41 @@
 """Maps over voxels."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from actdecode.data import Array, Responses
 from actdecode.decode.preprocessing.scaling import Scaler
-from actdecode.decode.searchlight import searchlight
 from actdecode.decode.training import TrainingSet
-from actdecode.evaluation.protocols import Folds, Protocol, for_protocol, make_folds
+from actdecode.evaluation import Folds, Protocol
+from actdecode.evaluation.design import Design, Siblings
+from actdecode.evaluation.evaluating import design_for
+from actdecode.evaluation.loop import over_folds
+from actdecode.inspection.searchlight import searchlight
+from actdecode.store.runner import Runner
 
 
 def searchlight_map(
-    responses: Responses, protocol: Protocol = "new-subject", radius: float = 8, folds: Folds | None = None
+    responses: Responses,
+    protocol: str | Protocol = "new-subject",
+    radius: float = 8,
+    folds: Folds | None = None,
 ) -> Array:
     """Return (voxels,) top-1 accuracy in a sphere of `radius` mm, with each side of a fold scaled on its own."""
-    responses = for_protocol(responses, protocol)
-    scored = responses.label("role") != "calibration"
+    return searchlight_under(design_for(responses, protocol, "action", folds), radius, Runner())
 
-    def pairs() -> Iterator[tuple[Responses, Responses]]:
-        for fold in make_folds(responses, protocol, folds or Folds()):
-            yield _scaled(responses[fold.train[scored[fold.train]]]), _scaled(responses[fold.test])
 
-    return searchlight(pairs(), radius)
+def searchlight_under(design: Design, radius: float, runner: Runner) -> Array:
+    """Return `searchlight_map` on the folds of a design."""
+    maps = over_folds(design, partial(_search, design.responses, radius), None, runner.here, "Searchlight")
+    return np.average(maps, axis=0, weights=[len(folds) for folds in design.siblings])
+
+
+def _search(responses: Responses, radius: float, folds: Siblings) -> Array:
+    rows = folds[0].train
+    train = _scaled(responses[rows[responses.label("role")[rows] != "calibration"]])
+    return searchlight(((train, _scaled(responses[fold.test])) for fold in folds), radius)
 
 
 def action_patterns(responses: Responses) -> tuple[Array, Array]:

@@ -1,0 +1,119 @@
+"""Everything that can be refused before a decoder is fitted. `check` and `run` both go through here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from actdecode.data import Features, InputError, Responses
+from actdecode.data.findings import WHOLE
+from actdecode.data.metrics import TOP1, TOP5
+from actdecode.evaluation.design import Design
+from actdecode.fmri.bids import Bids
+from actdecode.inspection.searchlight import Spheres
+from actdecode.study.features import load_features
+from actdecode.study.plan import Analysis, Plan
+from actdecode.study.settings import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A study that is ready to run: its plan, its responses, and each protocol's design."""
+
+    plan: Plan
+    responses: Responses
+    designs: dict[str, Design]
+
+    @classmethod
+    def of(cls, study: Study | str | Path, decoders: Sequence[str] = (), fit_glms: bool = True) -> Self:
+        """Check the labels, then read the responses and check them too.
+
+        Without `fit_glms`, BIDS data are checked from their headers and events alone, and have no values.
+        """
+        plan = Plan.of(study, decoders)
+        designs = plan.designs(plan.responses)
+        _check_analyses(plan, plan.responses, designs)
+        for analysis in plan.analyses:  # only now that all else is right is a network worth loading
+            entry = plan.study.decoders[analysis.name]
+            if analysis.backbone and (entry.regresses or entry.layers):
+                features = load_features(analysis.backbone, plan.stimuli, plan.runner, preview=True)
+                for name in analysis.protocols:
+                    plan.experiment(analysis.name, designs[name], plan.responses, features)
+        if isinstance(plan.study.responses, Bids) and not fit_glms:
+            return cls(plan, plan.responses, designs)
+
+        responses = plan.read()  # this may drop samples and voxels, and shows any copies
+        designs = plan.designs(responses)
+        _check_analyses(plan, responses, designs)
+        return cls(plan, responses, designs)
+
+    def folds(self) -> pd.DataFrame:
+        """Return each protocol's numbers of folds and samples, and its chance levels as text."""
+        rows = [
+            {
+                "protocol": name,
+                "folds": len(design.folds),
+                "training samples": round(np.mean([len(fold.train) for fold in design.folds])),
+                "test samples": round(np.mean([len(fold.test) for fold in design.folds])),
+                "actions": round(np.mean([len(fold.actions) for fold in design.folds])),
+                "top-1 chance": _between(*design.chance(TOP1)),
+                "top-5 chance": _between(*design.chance(TOP5)),
+            }
+            for name, design in self.designs.items()
+        ]
+        return pd.DataFrame(rows)
+
+    def warnings(self) -> list[str]:
+        """Say which protocols can give no verdict on the responses, and why."""
+        return [
+            f"Under {name!r} the verdict will be '{'confounded' if design.confound else 'not tested'}'. "
+            f"{design.confound or design.obstacle}"
+            for name, design in self.designs.items()
+            if design.confound or design.obstacle
+        ]
+
+
+def searchlight_design(designs: Mapping[str, Design]) -> Design:
+    """Return the design that a searchlight runs under: the first whose actions are trained on."""
+    for design in designs.values():
+        if not design.meaning.zero_shot:
+            return design
+    raise InputError(
+        "A searchlight needs a protocol that tests the actions that it trains on. Add one other than 'new-action', "
+        "or remove evaluation.searchlight."
+    )
+
+
+def _check_analyses(plan: Plan, responses: Responses, designs: Mapping[str, Design]) -> None:
+    spaces = set(responses.spaces.values())
+    matching = any("size-matched" in a.controls and a.regions != (WHOLE,) for a in plan.analyses)
+    for name, region in plan.study.regions.items():
+        if matching or any(name in analysis.regions for analysis in plan.analyses):
+            for space in spaces:
+                region.columns(space)
+    if radius := plan.study.evaluation.searchlight:
+        searchlight_design(designs)
+        if not responses.shares_space:
+            raise InputError(
+                "A searchlight needs the same voxels in every subject. Put them in one space, or remove "
+                "evaluation.searchlight."
+            )
+        Spheres(responses.space, radius)
+    for analysis in plan.analyses:
+        for name in analysis.protocols:
+            plan.experiment(analysis.name, designs[name], responses, _blank_features(plan, analysis))
+
+
+def _blank_features(plan: Plan, analysis: Analysis) -> Features | None:
+    """Return features that have nothing but the names that the decoder asks for."""
+    if analysis.backbone is None:
+        return None
+    stimuli, layers = tuple(plan.stimuli.rows["stimulus"]), plan.study.decoders[analysis.name].layers
+    return Features(stimuli, dict.fromkeys(layers or ("",), np.zeros((len(stimuli), 1))))
+
+
+def _between(low: float, high: float) -> str:
+    return f"{high:.1%}" if f"{low:.1%}" == f"{high:.1%}" else f"{low:.1%} to {high:.1%}"
