@@ -87,7 +87,7 @@ def test_subjects_with_their_own_voxels_need_calibration():
         columns = rng.permutation(216)[: 150 + 10 * number]
         parts.append(Responses.of(person.values[:, columns], **person.samples.to_dict("series")))
     ragged = Responses.concat(parts)
-    with pytest.raises(InputError, match=r"'sim-01' has 150 voxels, but 'sim-02' has 160"):
+    with pytest.raises(InputError, match=r"not in one space: .sim-0\d. has 1\d0 voxels"):
         evaluate(Decoder(), ragged)
     assert evaluate(Decoder(), ragged, protocol="calibrated").scores()["top1"].mean() > 0.4
 

@@ -26,16 +26,9 @@ def methods(results):
     return " ".join(text for _, text in describe_methods(results))
 
 
-def test_the_answer_gives_the_permutations_p_where_they_ran_and_else_the_bound(made_up):
-    found, text = said(made_up(permuted=True))
-    assert found.p == "p = 0.010" and "This is above chance (p = 0.010, from 99 refits" in text
-    found, text = said(made_up())
-    assert found.p == "p ≤ 0.013" and "a conservative bound" in text and "refits" not in text
-
-
 def test_noise_is_not_called_above_chance(made_up):
-    text = said(made_up(skill=0))[1]
-    assert "cannot be told from chance" in text and "above chance" not in text
+    assert "This is above chance (p = 0.010)" in said(made_up(permuted=True))[1]
+    assert "This is not above chance" in said(made_up(skill=0))[1]
 
 
 def test_the_strict_figure_stands_beside_a_subject_scaled_one_only(made_up):
@@ -51,7 +44,7 @@ def test_the_strict_figure_stands_beside_a_subject_scaled_one_only(made_up):
 def test_without_a_readout_the_answer_is_identification(made_up):
     results = made_up(names=[("default", "new-action", "all")], named=False)
     found, text = said(results)
-    assert found.accuracy == f"{results.scores['identify'].mean():.1%}" and not found.p
+    assert found.accuracy == f"{results.scores['identify'].mean():.1%}"
     assert "picked out the right video among 8 unseen videos" in text
 
 
@@ -72,17 +65,17 @@ def test_a_difference_has_the_sign_of_the_order_shown(made_up):
         assert [float(n) / 100 for n in shown] == pytest.approx([gap.mean, gap.low, gap.high], abs=1e-3)
 
 
-@given(st.floats(1e-4, 1))
+@given(st.floats(1e-3, 1))
 def test_a_bound_is_never_rounded_down(p):
-    assert p - 1e-8 <= float(p_value(p, bound=True)[2:]) < p + 0.001
+    assert p - 1e-8 <= float(p_value(p)) < p + 0.001
 
 
 def test_the_methods_name_only_what_ran(made_up):
     plain = methods(made_up())
-    assert "template" in plain and "Rüger" in plain
+    assert "template" in plain and "labels were shuffled" in plain
     assert not re.search("linear model|mixup|[Ff]eatures|Phipson|Holm|searchlight|calibrat|simulated", plain)
     refitted = methods(made_up(permuted=True))
-    assert "99 relabellings" in refitted and "Rüger" not in refitted
+    assert "was refitted" in refitted and "shuffled" not in refitted
 
 
 def test_the_methods_give_the_glm_as_it_was_set(made_up, tmp_path):

@@ -74,7 +74,7 @@ def test_one_subject_and_mismatched_voxels(folder, refused):
     np.save("b.npy", np.random.default_rng(0).random((8, 31)))
     for kept, words in ((rows, "has 31 voxels, but 'a' has 30"), (rows[:8], "only one subject")):
         (folder / "responses.csv").write_text("\n".join(["subject,stimulus,file,index", *kept]))
-        assert words in refused("check", "study.toml")
+        assert words in refused("check", "study.toml", "--set", "evaluation.protocols=new-subject")
 
 
 def test_an_action_that_the_readout_lacks_gets_the_nearest_names(folder, refused, cli, edit):

@@ -61,7 +61,8 @@ def test_what_is_unclear_is_refused(join, rows, names, message):
 def test_actions_keep_their_names_and_slips_make_no_new_one(join):
     joined = join(["a,NA", "b,null", "c,sit down", "d,Sit_down."], *"abcd")
     assert joined.label("action").tolist() == ["NA", "null", "sit down", "sit down"]
-    assert "'NA', 'null' is decoded as an action" in joined.notes[0]
+    assert "Read 'Sit_down.' as 'sit down'" in joined.notes[0]
+    assert "'NA', 'null' is decoded as an action" in joined.notes[1]
 
 
 def test_a_table_of_responses_can_name_an_action_null(folder):
