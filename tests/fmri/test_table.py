@@ -171,7 +171,7 @@ def test_cifti_joins_on_structure_and_vertex_with_label_files(tmp_path):
 def test_every_column_stays_with_its_sample(tmp_path):
     np.save(tmp_path / "a.npy", inside(BRAIN)[:2])
     np.save(tmp_path / "b.npy", inside(BRAIN)[2:4])
-    (tmp_path / "b.csv").write_text("action;onset;image;Half\nsit;1,5;x;\nrun;n/a;y;2")
+    (tmp_path / "b.csv").write_text("action;duration;onset;image;Half\nsit;2;1,5;x;\nrun;2;n/a;y;2")
     header = "subject,file,index,labels,action,onset,session,set,role,half,values,source"
     rows = (
         "a,a.npy,1,,run,12,01,A,Calibration,1,v,web",

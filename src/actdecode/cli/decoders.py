@@ -63,7 +63,7 @@ def predict(
     decoder
         A file that 'fit' wrote.
     responses
-        NIfTI, CIFTI, GIFTI or .npy files with one response per volume or row; or tables of them, with the
+        NIfTI, CIFTI, GIFTI, AFNI, MGZ or .npy files with one response per volume or row; or tables of them, with the
         column 'file', and perhaps 'index', 'subject' and 'stimulus'.
     out
         A .tsv, .csv, .xlsx or .json file to write. By default the ranking is printed.

@@ -88,8 +88,9 @@ class Responses:
     def concat(cls, parts: Sequence["Responses"]) -> Self:
         """Stack responses that each have one space, joining voxels by their place in it.
 
-        Only voxels that are present and finite in every part are kept, and a note counts the rest. Subjects
-        whose spaces do not all match keep their own voxels.
+        Only voxels that are present and finite in every part are kept, and a note counts the rest. They come in
+        the order of the first part that is stored as most are. Subjects whose spaces do not all match keep their
+        own voxels.
         """
         usual = commonest([part.space for part in parts])
         shared = all(part.space.matches(usual) for part in parts)

@@ -106,10 +106,17 @@ class Atlas:
 
 
 def brodmann(areas: Sequence[int], template: str, nearest_grey: bool) -> Space:
-    """Return the voxels of some Brodmann areas in ``MNI`` or ``Talairach`` space."""
-    atlas = Atlas.read(
-        *fetch(BRODMANN["nearest grey" if template == "Talairach" and nearest_grey else template])
-    )
+    """Return the voxels of some Brodmann areas in both hemispheres.
+
+    Parameters
+    ----------
+    template
+        ``MNI`` or ``Talairach``.
+    nearest_grey
+        In Talairach space, whether each voxel has the area of the nearest grey matter.
+    """
+    edition = "nearest grey" if template == "Talairach" and nearest_grey else template
+    atlas = Atlas.read(*fetch(BRODMANN[edition]))
     area_of = {int(n): int(n) for n in np.unique(atlas.values)} if template == "MNI" else {}
     for number, name in atlas.names.items():
         if match := re.search(r"Brodmann[ _]area[ _](\d+)$", name):

@@ -76,7 +76,15 @@ class Image:
                 start += len(block)
 
     def read(self, rows: Array | None = None, columns: Array | None = None) -> Array:
-        """Return (rows, columns) float32 values, by default all of them."""
+        """Return (rows, columns) float32 values, by default all of them.
+
+        Parameters
+        ----------
+        rows
+            Ascending numbers of volumes, maps or rows.
+        columns
+            Positions in `space`, in any order.
+        """
         rows = np.arange(self.rows) if rows is None else rows
         columns = np.arange(len(self.space)) if columns is None else columns
         require_memory(4 * len(rows) * len(columns), f"Reading {self}", "Give a mask, or a smaller one.")
@@ -203,7 +211,9 @@ def _open_volume(path: Path, image: Any) -> Image:
     def stream(rows: Array, columns: Array) -> Iterator[Array]:
         # The file is in Fortran order. Turning a whole volume beats looking up most of its voxels.
         few = len(columns) < len(rows) * voxels / 8
-        places = np.ravel_multi_index(np.unravel_index(columns, shape), shape, order="F") if few else columns
+        places = columns
+        if few:
+            places = np.ravel_multi_index(np.unravel_index(columns, shape), shape, order="F")
         # One handle, moving forwards only, unpacks a compressed file once.
         with ImageOpener(file_name) as file:
             volumes = ArrayProxy(file.fobj, spec, mmap=False)

@@ -35,7 +35,8 @@ def read_header(path: Path) -> Header:
     meta = {entry.findtext("Name", "").strip(): entry.findtext("Value", "").strip() for entry in entries}
     sides = {"CortexLeft" if word[0] in "lL" else "CortexRight" for word in SIDE.findall(path.name)}
     stated = HEMISPHERES.get(meta.get("AnatomicalStructurePrimary", ""))
-    if not (structure := stated or (len(sides) == 1 and HEMISPHERES[sides.pop()])):
+    named = HEMISPHERES[sides.pop()] if len(sides) == 1 else None
+    if not (structure := stated or named):
         raise InputError(f"{path} does not say which hemisphere it is. Put 'hemi-L' or 'hemi-R' in its name.")
     maps = int(root.attrib["NumberOfDataArrays"]) * int(first.get("Dim1", 1))
     return Header(structure, maps, int(first.attrib["Dim0"]))

@@ -108,4 +108,5 @@ class Region(Settings):
         """Few atlases state their template in their header, but many do in their name."""
         words = {template(word) for word in re.findall("mni|talairach|tlrc", path.name.lower())}
         hinted = words.pop() if len(words) == 1 else ""
-        return replace(space, name=space.name or hinted if self.space is None else self.space)
+        stated = space.name or hinted
+        return replace(space, name=stated if self.space is None else self.space)

@@ -56,10 +56,23 @@ def calibrate(fitted: Fitted, calibration: Responses, responses: Responses) -> F
 def rank_actions(
     fitted: Fitted, responses: Responses, actions: Sequence[str], videos: Videos, batch: bool, top: int
 ) -> pd.DataFrame:
-    """Return the `top` actions for each response, one to a row, from the likeliest down."""
+    """Return the `top` actions for each response, one to a row, from the likeliest down.
+
+    Parameters
+    ----------
+    actions
+        The names to rank, in any letter case. With none, the decoder's own.
+    videos, batch
+        As for `Fitted.predict`.
+
+    Returns
+    -------
+    The columns ``subject``, ``response``, ``run``, ``rank``, ``action`` and ``probability``, less any that are empty.
+    """
     spelt = {plain_name(name): name for name in fitted.model.actions.tolist()}
     actions = [spelt.get(plain_name(name), name) for name in actions]
-    named = describe(fitted, actions) if fitted.backbone and fitted.unknown(actions) else actions or None
+    needs_words = fitted.backbone and fitted.unknown(actions)
+    named = describe(fitted, actions) if needs_words else actions or None
     tables = []
     for person in map(responses.subject, responses.subjects):
         try:

@@ -57,7 +57,8 @@ def init_study(path: Path, out: Path | None = None) -> tuple[Path, list[str]]:
     By default it goes beside the data, or in the current folder if that is read-only. Nothing is replaced.
     """
     home = path if path.is_dir() else path.parent
-    out = out or (home if os.access(home, os.W_OK) and home.stat().st_mode & 0o222 else Path()) / "study.toml"
+    is_writable = os.access(home, os.W_OK) and home.stat().st_mode & 0o222
+    out = out or (home if is_writable else Path())
     out = out if out.suffix.lower() == ".toml" else out / "study.toml"
     found, folder = recognise(path, out.parent), out.parent
     for file in [out, *(folder / name for name in found.drafts)]:

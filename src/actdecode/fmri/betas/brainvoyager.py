@@ -152,7 +152,8 @@ def _volume(shape: tuple[int, ...], box: tuple[int, ...], resolution: int, sourc
     affine[:3, 3] = 128 + resolution - np.array([box[5], box[1], box[3]])
     name = re.search(r"[_-](TAL|MNI)(?![a-z])[^/\\]*$", source, re.IGNORECASE)
     grid = grid_space((shape[2], shape[0], shape[1]), affine, template(name[1]) if name else "")
-    return replace(grid, index=grid.index[::-1].reshape(grid.shape).transpose(0, 2, 1).ravel())
+    reversed_axes = grid.index[::-1].reshape(grid.shape)
+    return replace(grid, index=reversed_axes.transpose(0, 2, 1).ravel())  # The file's X runs fastest, then Y.
 
 
 def _stream(path: Path, start: int, voxels: int, rows: Array, columns: Array) -> Iterator[Array]:

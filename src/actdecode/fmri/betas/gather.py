@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from actdecode.data import Array, Arrays, InputError, Responses, Space
 from actdecode.fmri.formats import Image
@@ -49,7 +48,13 @@ def planned_spaces(parts: Sequence[Part]) -> Responses:
 
 
 def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> tuple[Responses, Array]:
-    """Return the parts as responses, and the numbers of the samples that hold any values."""
+    """Return the parts as responses, and the numbers of the samples that hold any values.
+
+    Parameters
+    ----------
+    drop_background
+        Whether to leave out the voxels that never change.
+    """
     if not (drop_background and parts[0].space.kind == "nifti"):
         _require_room(sum(len(part.rows) for part in parts), min(len(part.space) for part in parts))
     # Some formats can only be loaded whole, which bounds how many are open at once.
@@ -58,9 +63,8 @@ def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> tupl
     groups = _groups(parts)
     tasks = [Task(None, partial(_survey, group)) for group in groups]
     surveys = runner.run("Checking responses", tasks, memory=memory)
-    ranges = [
-        (g[0], survey["range"]) for g, survey in zip(groups, surveys, strict=True) if len(survey["kept"])
-    ]
+    filled = [number for number, survey in enumerate(surveys) if len(survey["kept"])]
+    ranges = [(groups[number][0], surveys[number]["range"]) for number in filled]
     if not ranges:
         raise InputError(f"Every response is zero or NaN, starting with {parts[0].image}. Check any mask.")
     joined = _join(ranges)
@@ -74,7 +78,7 @@ def gather(parts: Sequence[Part], drop_background: bool, runner: Runner) -> tupl
     for part in parts:
         subjects[part.samples] = part.subject
     owners = {part.subject: spaces[part.subject] for part, _ in ranges}
-    live = [group for group, survey in zip(groups, surveys, strict=True) if len(survey["kept"])]
+    live = [groups[number] for number in filled]
     tasks = [Task(None, partial(_fill, values, kept, group, owners[group[0].subject])) for group in live]
     runner.run("Reading responses", tasks, memory=memory)
     responses = Responses.of(values, notes=[*joined.notes, *notes], subject=subjects[kept])
@@ -139,8 +143,10 @@ def _without_background(ranges: Responses) -> tuple[dict[str, Space], list[str]]
     """Drop the voxels that never change among the subjects who share them."""
     spaces: dict[str, Space] = {}
     dropped = 0
-    owners = pd.Series(ranges.subjects).groupby([id(space) for space in ranges.spaces.values()], sort=False)
-    for _, subjects in owners:
+    owners: dict[int, list[str]] = {}
+    for subject, space in ranges.spaces.items():
+        owners.setdefault(id(space), []).append(subject)
+    for subjects in owners.values():
         theirs = ranges[np.isin(ranges.label("subject"), subjects)]
         varies = theirs.values.min(axis=0) < theirs.values.max(axis=0)
         if not varies.any():

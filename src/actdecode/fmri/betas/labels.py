@@ -75,12 +75,10 @@ def tidy_labels(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     # In responses, 'source' is the file that a sample came from.
     table = table.rename(columns={"source": "table_source"})
     table = table.assign(**{name: "" for name in ("stimulus", "action", "run") if name not in table})
-    for name in table.columns.difference(["stimulus", *PLACES]):
-        if name in TIMES:
-            table[name] = numbers(path, table, name)
-        else:
-            has_names = name not in DESIGN and blanked(table[name]).any()
-            table[name] = blanked(table[name], MISSING if has_names else BLANKS)
+    table = table.assign(**{name: numbers(path, table, name) for name in TIMES if name in table})
+    for name in table.columns.difference(["stimulus", *PLACES, *TIMES]):
+        has_names = name not in DESIGN and blanked(table[name]).any()
+        table[name] = blanked(table[name], MISSING if has_names else BLANKS)
     if "role" in table:
         table["role"] = blanked(table["role"], SCORED).str.casefold()
         for line, role in table["role"][~table["role"].isin(["", "calibration"])].items():

@@ -49,8 +49,11 @@ def files_under(root: Path, names: Sequence[str]) -> list[Path]:
             folders[:] = [name for name in folders if not too_deep and not name.startswith(".")]
             yield from (Path(folder, name) for name in files if not name.startswith("."))
 
-    files = (f for path in expand(root) for f in (walk(path, len(path.parts)) if path.is_dir() else [path]))
-    return sorted((f for f in files if any(fnmatch(f.name.lower(), name) for name in names)), key=natural)
+    files: list[Path] = []
+    for path in expand(root):
+        files += walk(path, len(path.parts)) if path.is_dir() else [path]
+    wanted = [file for file in files if any(fnmatch(file.name.lower(), name) for name in names)]
+    return sorted(wanted, key=natural)
 
 
 def whose(paths: Sequence[Path]) -> list[Found]:
@@ -67,7 +70,13 @@ def whose(paths: Sequence[Path]) -> list[Found]:
 
 
 def one_each(key: str, root: Path, paths: Sequence[Path], wanted: str) -> list[Found]:
-    """Return `whose` each path is. Two analyses of the same scans are refused: they share their data."""
+    """Return `whose` each path is. Two analyses of the same scans are refused: they share their data.
+
+    Parameters
+    ----------
+    key, root, wanted
+        For messages: the setting, its value, and what was looked for.
+    """
     if not paths:
         raise InputError(f"[responses] {key}: there is no {wanted} at or under {root}.")
     seen: dict[tuple[str, str], Found] = {}
