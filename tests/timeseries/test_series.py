@@ -73,8 +73,8 @@ def test_windows_are_their_own_actions_and_take_the_labels_that_cover_them(sourc
     events = "onset,duration,trial_type,said\n0,8,walk,Hello\n8,12,talk;walk,How are you\n20,14,sit,\n34,6,n/a,Bye\n"
     samples = source(events, window=10, text_columns="said").plan().samples
     assert samples["action"].tolist() == samples["stimulus"].tolist() and samples["action"].is_unique
-    assert samples["trial_type"].tolist() == ["walk", "talk;walk", "sit", ""]
-    assert samples["said"].tolist() == ["Hello\nHow are you", "How are you", "", "Bye"]
+    assert samples["trial_type"].tolist() == ["walk", "talk;walk", ""]
+    assert samples["said"].tolist() == ["Hello\nHow are you", "How are you", "Bye"]
     assert source(events, window=10, action_column="trial_type").plan().label("action")[1] == "talk;walk"
 
 

@@ -64,12 +64,13 @@ def predict(
         A file that 'fit' wrote.
     responses
         NIfTI, CIFTI, GIFTI, AFNI, MGZ or .npy files with one response per volume or row; or tables of them, with the
-        column 'file', and perhaps 'index', 'subject' and 'stimulus'.
+        column 'file', and perhaps 'index', 'subject' and 'stimulus'. For a decoder of time series, tables of
+        runs. A TOML file stands for its [responses].
     out
         A .tsv, .csv, .xlsx or .json file to write. By default the ranking is printed.
     calibration
         A table of this person's responses to some of the training videos, or an image of unlabelled ones.
-        Repeatable.
+        For a decoder that is aligned on a film, a table of their runs of that film. Repeatable.
     actions
         The actions to rank, separated by spaces, after the responses. With a video-text backbone, any names.
     videos

@@ -30,19 +30,19 @@ def demo(*, out: Path = Path("actdecode-demo"), no_report: bool = False) -> None
     print("These subjects are simulated. For the paper's real ones: actdecode example tarhan-konkle DIR")
 
 
-def example(name: Literal["tarhan-konkle"], folder: Path, /) -> None:
-    """Fetch a public data set, and write studies of it: study.toml (ours) and paper.toml (the paper's).
+def example(name: Literal["tarhan-konkle", "sherlock"], folder: Path, /) -> None:
+    """Fetch a public data set, and write studies of it.
 
     Parameters
     ----------
     name
-        The data set.
+        The paper's action videos, or a film that 17 people watched and recalled.
     folder
         Where to put it.
     """
-    from actdecode.datasets.tarhan_konkle import write_example
+    from actdecode.datasets import sherlock, tarhan_konkle
 
-    write_example(folder)
+    {"tarhan-konkle": tarhan_konkle, "sherlock": sherlock}[name].write_example(folder)
     print(f"The example is in {folder}. Next: actdecode run {folder / 'study.toml'}")
 
 

@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, InputError, Space, listing
+from actdecode.data import Array, Space
+from actdecode.datasets.examples import as_csv, checksums, require_folder, write_files
 from actdecode.fmri.betas.matlab import default_box, read_variables
 from actdecode.fmri.images import write_image
-from actdecode.store.atomic import replacing
 from actdecode.store.download import Remote, fetch
-from actdecode.store.progress import console
 
 HOST = "https://raw.githubusercontent.com"
 ORIGINS = {
@@ -27,8 +26,7 @@ SUBJECTS = range(1, 14)
 def remotes() -> dict[str, Remote]:
     """Return the public files, by their place in the data set."""
     found = {}
-    for line in (PACKAGED / "SHA256SUMS").read_text(encoding="utf-8").splitlines():
-        sha256, name = line.split()
+    for name, sha256 in checksums(PACKAGED).items():
         kind, rest = name.split("/", 1)
         found[name] = Remote(f"tarhan-konkle/{name}", f"{HOST}/{ORIGINS[kind]}/{rest}", sha256)
     return found
@@ -36,8 +34,7 @@ def remotes() -> dict[str, Remote]:
 
 def write_example(folder: Path) -> None:
     """Fetch the data, and write two studies of it. A file that is already in the folder is never replaced."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Name a folder for the example.")
+    require_folder(folder)
     wanted = remotes()
     paths = dict(zip(wanted, fetch(list(wanted.values())), strict=True))
     stimuli = pd.read_csv(PACKAGED / "stimuli.csv", keep_default_na=False)
@@ -46,7 +43,7 @@ def write_example(folder: Path) -> None:
 
     files = {name: (PACKAGED / name).read_bytes() for name in ("study.toml", "paper.toml")}
     files |= {name: paths[name].read_bytes() for name in stimuli["file"]}
-    files["stimuli.csv"] = _csv(stimuli[["stimulus", "action", "file", "set", "role", "kinetics"]])
+    files["stimuli.csv"] = as_csv(stimuli[["stimulus", "action", "file", "set", "role", "kinetics"]])
     files["mask.nii.gz"] = _mask(space)
     responses = []
     for number in SUBJECTS:
@@ -54,19 +51,8 @@ def write_example(folder: Path) -> None:
         np.save(buffer, _betas(paths[f"betas/SSBetas_Sub{number}.mat"], stimuli).take(order, axis=1))
         files[file := f"betas/{subject}.npy"] = buffer.getvalue()
         responses += [(subject, name, file, row) for row, name in enumerate(stimuli["stimulus"])]
-    files["responses.csv"] = _csv(pd.DataFrame(responses, columns=["subject", "stimulus", "file", "index"]))
-
-    changed = []
-    for name, content in files.items():
-        if not (folder / name).exists():
-            with replacing(folder / name) as draft:
-                draft.write_bytes(content)
-        elif (folder / name).read_bytes() != content:
-            changed.append(name)
-    if changed:
-        console.print(
-            f"Kept your own {listing(changed)} in {folder}. Delete a file to get the original again."
-        )
+    files["responses.csv"] = as_csv(pd.DataFrame(responses, columns=["subject", "stimulus", "file", "index"]))
+    write_files(folder, files)
 
 
 def _voxels(path: Path) -> tuple[Space, Array]:
@@ -90,10 +76,6 @@ def _betas(path: Path, stimuli: pd.DataFrame) -> Array:
 def _video(name: str) -> str:
     """The first subject's names have suffixes, and differ in case and in one category."""
     return re.sub("_usablearea|_cropped", "", name.lower()).split("_", 1)[1]
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    return table.to_csv(index=False, lineterminator="\n").encode()
 
 
 def _mask(space: Space) -> bytes:

@@ -17,6 +17,7 @@ from actdecode.decode.models.mlp.mixup import Mixup
 from actdecode.decode.preprocessing.alignment import require_videos, share_space
 from actdecode.decode.preprocessing.pca import Components
 from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.preprocessing.shared_film import SharedFilm, require_shared_volumes, usual_bins
 from actdecode.decode.select import Reliable
 from actdecode.decode.targets import FeatureTarget
 from actdecode.decode.training import TrainingSet, each_action, one_action_each, scored_count
@@ -45,7 +46,11 @@ class Decoder(Settings):
     """Keeps only the voxels that are reliable in the training data."""
     align: Literal["auto", "shared", "none"] = "auto"
     """What calibration videos are used for. `auto` is local ridge where subjects share a space, and `shared`
-    where they do not. `shared` pools subjects by their responses to the same videos, ignoring anatomy."""
+    where they do not. `shared` pools subjects by their responses to the same videos, ignoring anatomy.
+    For time series, both align on the volumes of the film."""
+    time_bins: PositiveInt | None = None
+    """After alignment on a film, each sample is averaged in this many stretches, which keeps its time course. By
+    default 3 where the actions are equal windows and no features are used, and otherwise 1."""
     target: Literal["actions", "features"] = "actions"
     """What `ridge`, `knn` and `mlp` predict: the action itself, or video features for the readout to name."""
     layers: Several[str] = ()
@@ -148,7 +153,7 @@ class Decoder(Settings):
         if self.select:
             self.select.check(samples)
         if self.align == "shared":
-            require_videos(samples)
+            (require_shared_volumes if "volumes" in samples else require_videos)(samples)
         if self.mixup:
             self.mixup.check(scored["subject"].to_numpy()[positions], actions)
         self.model.check(samples, self.regresses)
@@ -198,11 +203,11 @@ class Decoder(Settings):
     ) -> list[Fitted]:
         """Return what `fit` gives for each set of responses. MLPs train all at once, which suits a GPU."""
         prepared = [self._preprocess(responses, features) for responses in sets]
-        reduced = [self._for_model(training, seed) for training, _ in prepared]
+        reduced = [self._for_model(training, seed) for training, _, _ in prepared]
         models = self.model.train_each([inputs for _, inputs in reduced], device)
         return [
-            Fitted.of(self, training, space, pca, model)
-            for (training, space), (pca, _), model in zip(prepared, reduced, models, strict=True)
+            replace(Fitted.of(self, training, space, pca, model), film=film)
+            for (training, space, film), (pca, _), model in zip(prepared, reduced, models, strict=True)
         ]
 
     def refits(
@@ -218,19 +223,25 @@ class Decoder(Settings):
 
     def _preprocess(
         self, responses: Responses, features: Features | None
-    ) -> tuple[TrainingSet, Space | None]:
-        """Select, pool and scale the voxels. Also return the space that the subjects came in, if they share it."""
+    ) -> tuple[TrainingSet, Space | None, SharedFilm | None]:
+        """Select, pool and scale the voxels. Also return the subjects' common space, or the film that pools them."""
         responses.require_labels()
         self.check(responses.samples, features is not None)
-        pooled = self.align == "shared" or (self.align == "auto" and not responses.shares_space)
+        pooled = self.align == "shared" or (
+            self.align == "auto" and (responses.series or not responses.shares_space)
+        )
         space = None if pooled else responses.space
         if self.select:
             responses = responses.voxels(self.select.columns(responses))
-        if pooled:
+        film = None
+        if pooled and responses.series:
+            bins = 1 if self.usable(features) else usual_bins(responses.samples)
+            film, responses = SharedFilm.fit(responses, self.time_bins or bins)
+        elif pooled:
             responses = share_space(responses)
         if features := self.usable(features):
             features = features.take(np.unique(responses.label("stimulus")))
-        return TrainingSet(one_action_each(responses), self._scalers(responses), features), space
+        return TrainingSet(one_action_each(responses), self._scalers(responses), features), space, film
 
     def _scalers(self, responses: Responses) -> dict[str, Scaler]:
         if self.scaling == "none":

@@ -18,6 +18,7 @@ from actdecode.decode.placing import locate, placed, values_at
 from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, Alignment, by_video
 from actdecode.decode.preprocessing.pca import Components
 from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.preprocessing.shared_film import Projection, SharedFilm
 from actdecode.decode.scores import fit_temperature
 from actdecode.decode.screening import Expected, screen
 from actdecode.decode.training import TrainingSet, each_action
@@ -83,6 +84,8 @@ class Person:
         As that of a `Predictor`.
     calibrated
         Whether the person's own calibration responses set all this.
+    projection
+        If they are aligned on a film, their map into its shared space, which comes before the `scaler`.
     """
 
     space: Space | None
@@ -90,6 +93,7 @@ class Person:
     alignment: Alignment | None
     inverse_temperature: Array
     calibrated: bool = False
+    projection: Projection | None = None
 
 
 @storable
@@ -115,6 +119,10 @@ class Fitted:
         The principal components that the model reads, if it does not read the voxels.
     backbone
         The name of the video-text model that can describe further actions, if there is one.
+    film
+        The training subjects' shared response, if they were aligned on the volumes of a film.
+    sampling
+        For time series from a table, the settings that cut them into samples, as JSON.
     """
 
     decoder: Recipe
@@ -129,6 +137,8 @@ class Fitted:
     person: Person
     pca: Components | None = None
     backbone: str = ""
+    film: SharedFilm | None = None
+    sampling: str = ""
 
     @classmethod
     def of(
@@ -259,6 +269,10 @@ class Fitted:
             raise InputError(
                 f"A batch is one person's responses, but these are of {listing(responses.subjects)}."
             )
+        if self.person.projection:
+            locate(responses, self.person.space, 0)  # refuses responses that lack too many of the voxels
+            columns = responses.space.locate(self.person.space)
+            return self.person.scaler(self.person.projection(responses, columns))
         if screened:
             own_units = batch and self.decoder.scaling != "none"
             rows = screen(values_at(responses, self.person.space), self._expected(), own_units)
@@ -288,6 +302,11 @@ class Fitted:
         responses = placed(responses, self.space)
         if len(responses.subjects) != 1:
             raise InputError(f"Calibrate to one person at a time. These are {listing(responses.subjects)}.")
+        if self.film:
+            projection, rows = self.film.align(responses)
+            scaler = Scaler.identity(rows.shape[1]) if self.decoder.scaling == "none" else Scaler.fit(rows)
+            scales = self.model.inverse_temperature[[0, 0]]
+            return replace(self, person=Person(responses.space, scaler, None, scales, True, projection))
         local = self.space is not None and responses.space.matches(self.space)
         space = self.used if local else responses.space
         rows = locate(responses, space, self.person.scaler.mean if self.person.space is space else 0)

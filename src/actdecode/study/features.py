@@ -59,6 +59,6 @@ def _clips(backbone: Backbone, stimuli: StimulusTable) -> list[Clip]:
         )
     texts = blanked(rows[column].astype(str))
     return [
-        replace(clip, texts=(text,) if text else ())
+        replace(clip, texts=tuple(filter(str.strip, text.splitlines())))
         for clip, text in zip(stimuli.clips(), texts, strict=True)
     ]

@@ -7,6 +7,7 @@ from pathlib import Path
 from actdecode.data import InputError, Readout
 from actdecode.data.findings import WHOLE
 from actdecode.decode import Fitted
+from actdecode.fmri.timeseries import TimeSeries
 from actdecode.store.compute import Compute
 from actdecode.store.typed import validate
 from actdecode.study.plan import Plan
@@ -28,6 +29,7 @@ def fit_study(study: Study | str | Path, decoder: str = "default", region: str =
         fitted,
         space=fitted.space and everything.space,
         backbone=backbone.backbone if backbone and backbone.open_vocabulary else "",
+        sampling=source.portable() if isinstance(source := plan.study.responses, TimeSeries) else "",
     )
 
 

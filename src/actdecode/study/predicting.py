@@ -1,5 +1,6 @@
 """Using a kept decoder on files of new responses."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,16 @@ from actdecode.data import InputError, Responses, listing
 from actdecode.data.names import plain_name
 from actdecode.decode import Fitted
 from actdecode.decode.fitted import Videos
-from actdecode.fmri import read_image, read_mask
+from actdecode.fmri import Source, read_image, read_mask
 from actdecode.fmri.betas.table import Unlabelled
 from actdecode.fmri.formats import pair_hemispheres
+from actdecode.fmri.timeseries import TimeSeries
+from actdecode.fmri.timeseries.settings import Sampling
 from actdecode.store.compute import Compute
-from actdecode.store.tables import TABLES
+from actdecode.store.tables import TABLES, read_table
+from actdecode.store.typed import validate
 from actdecode.study.keeping import describe
+from actdecode.study.loading import load_study
 from actdecode.video import Directory
 
 
@@ -26,6 +31,9 @@ def read_responses(paths: Sequence[Path], mask: Path | None, fitted: Fitted) -> 
     for files in pair_hemispheres(paths):
         if not files[0].is_file():
             raise InputError(f"There is no file {files[0]}. Name images of responses, or a table of them.")
+        if source := _source(files[0], mask, fitted):
+            parts.append(source.read(Compute().runner()))
+            continue
         if files[0].suffix.lower() in TABLES:
             parts.append(Unlabelled(table=files[0], mask=(mask,) if mask else ()).read(Compute().runner()))
             continue
@@ -37,6 +45,22 @@ def read_responses(paths: Sequence[Path], mask: Path | None, fitted: Fitted) -> 
     matches = {name: directory.find(name) for name in stimuli.unique()}
     spelt = {name: str(fitted.videos[match[0]]) for name, match in matches.items() if len(match) == 1}
     return replace(responses, samples=responses.samples.assign(stimulus=stimuli.replace(spelt)))
+
+
+def _source(path: Path, mask: Path | None, fitted: Fitted) -> Source | None:
+    """Return the `[responses]` of a TOML file, or a table of runs that is cut as the decoder's own were."""
+    if path.suffix.lower() == ".toml":
+        source = load_study(path).responses
+    elif fitted.sampling and path.suffix.lower() in TABLES and "index" not in read_table(path, ["file"]):
+        settings = json.loads(fitted.sampling) | {"timeseries": path, "mask": [mask] if mask else []}
+        source = validate(TimeSeries, settings, "What the decoder was fitted with", Path())
+    else:
+        return None
+    return (
+        source.model_copy(update={"keep_volumes": bool(fitted.film)})
+        if isinstance(source, Sampling)
+        else source
+    )
 
 
 def calibrate(fitted: Fitted, calibration: Responses, responses: Responses) -> Fitted:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Responses, Space
+from actdecode.data.names import plain_words
 from actdecode.data.responses import stack_labels
 from actdecode.fmri.findings import Finding, summarise
 from actdecode.fmri.timeseries.averaging import Averages, Cleaning, average
@@ -34,12 +35,15 @@ class Segment:
         Its first volume in the file, and the one after its last.
     samples, spans
         From `stretches`. The samples also have the labels of the run.
+    undescribed
+        How many samples were left out for want of a text.
     """
 
     start: int
     stop: int
     samples: pd.DataFrame
     spans: Array
+    undescribed: int
 
     @classmethod
     def of(
@@ -55,11 +59,14 @@ class Segment:
         samples, spans = stretches(
             events.assign(onset=events["onset"] - start * tr), stop - start, tr, sampling
         )
+        texts = samples[samples.columns.intersection(list(map(plain_words, sampling.text_columns)))]
+        described = (texts != "").all(axis=1).to_numpy()
+        samples, spans = samples[described].reset_index(drop=True), spans[described]
         if labels.get("film"):
             since = samples["onset"] + start * tr
             samples = samples.assign(start=since.round(3), end=(since + samples["duration"]).round(3))
         inherited = {name: value for name, value in labels.items() if value or name not in samples}
-        return cls(start, stop, samples.assign(**inherited), spans)
+        return cls(start, stop, samples.assign(**inherited), spans, int((~described).sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +110,9 @@ def plan(recordings: Sequence[Recording], sampling: Sampling, notes: Sequence[st
         + ", and their volumes to align on," * bool(volumes),
         "Give a smaller 'mask' under [responses], or longer windows.",
     )
-    return Responses(np.empty((len(samples), 0), np.float32), samples, spaces, tuple(notes))
+    return Responses(
+        np.empty((len(samples), 0), np.float32), samples, spaces, (*notes, *_undescribed(recordings))
+    )
 
 
 def read(
@@ -128,7 +137,14 @@ def read(
             f"Every sample falls on constant or NaN volumes, starting with {recordings[0].source}."
         )
     responses = Responses.concat(parts)
-    return replace(responses, notes=(*notes, *summarise(findings), *responses.notes))
+    return replace(
+        responses, notes=(*notes, *_undescribed(recordings), *summarise(findings), *responses.notes)
+    )
+
+
+def _undescribed(recordings: Sequence[Recording]) -> list[str]:
+    count = sum(segment.undescribed for recording in recordings for segment in recording.segments)
+    return [f"{count:,} samples have no description, and are left out."] if count else []
 
 
 def _average(recording: Recording, keep_volumes: bool) -> tuple[Space, list[Averages]]:

@@ -22,7 +22,8 @@ class Sampling(Settings):
     separated_columns: Several[str] = ()
     """Further columns whose cells list several labels with the `separator` between them."""
     text_columns: Several[str] = ()
-    """Columns of descriptions. A window gets all that it overlaps. A study adds those that `[features]` reads."""
+    """Columns of descriptions. A window gets all that it overlaps, and a sample with none is left out. A study
+    adds the columns that `[features]` reads."""
     keep_volumes: bool = False
     """Keeps each sample's volumes beside their mean, for alignment. A study that aligns subjects sets it."""
     ends_early: bool = False

@@ -60,6 +60,10 @@ class TimeSeries(Columns, Sampling, Stored):
         found, notes = self._recordings()
         return join(recordings.read(found, self, notes, runner))
 
+    def portable(self) -> str:
+        """Return as JSON the settings that apply to anyone's runs, which are all but those that name files."""
+        return self.model_dump_json(exclude={"timeseries", "mask", "keep_volumes"}, exclude_defaults=True)
+
     def _recordings(self) -> tuple[list[Recording], list[str]]:
         rows, notes = read_rows(self.timeseries), list[str]()
         tables, findings = self._events(rows)
