@@ -9,7 +9,18 @@ import multiprocessing
 
 from harness import Cost, Row, duration
 
-TIMED = ("decoding", "commands", "workflow", "readers", "mlp", "glm", "searchlight", "video", "scale", "films")
+TIMED = (
+    "decoding",
+    "commands",
+    "workflow",
+    "readers",
+    "mlp",
+    "glm",
+    "searchlight",
+    "video",
+    "scale",
+    "films",
+)
 CHECKS = ("finetune", "resilience", "error_rates", "ablation")
 
 

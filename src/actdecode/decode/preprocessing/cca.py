@@ -6,22 +6,28 @@ predict best. A moment that a subject lacks is a row of zeros.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from actdecode.data import Array
 
-MOST_COMPONENTS = 120
-MOST_DIMENSIONS = 50
+MOST_COMPONENTS = 100
+MOST_DIMENSIONS = 40
 FEWEST_DIMENSIONS = 3
 RIDGES = (3.0, 1.0, 10.0, 30.0)
 """Penalties, as multiples of the variance of a subject's median component. The first finds the shared response."""
+LEAST_PENALTY = 1e-4
+"""As a share of the largest variance, which keeps rounding error from being fitted."""
+BLOCKS = 4
+"""The stretches of the film that are left out in turn."""
 HELD_OUT = 0.25
 """The share of the film on which the penalty and the number of dimensions are chosen."""
 VOLUMES_PER_OBSERVATION = 4
 """About how many volumes it takes for one independent observation."""
-SPARE_COLUMNS, POWER_STEPS = 10, 2
+SPARE_COLUMNS, POWER_STEPS = 8, 2
 
 
 def principal_axes(volumes: Array) -> Array:
@@ -31,48 +37,80 @@ def principal_axes(volumes: Array) -> Array:
     return axes[:, power > 1e-7 * power.max()]
 
 
-def shared_response(scores: Sequence[Array], dimensions: int) -> tuple[Array, list[Array]]:
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One subject's (moments, components) scores, and what follows from them alone, which folds can share."""
+
+    scores: Array
+
+    @cached_property
+    def gram(self) -> Array:
+        """(components, components) inner products."""
+        return self.scores.T @ self.scores
+
+    @cached_property
+    def whitened(self) -> Array:
+        """The scores times the inverse root of their penalised covariance."""
+        root = np.linalg.cholesky(_penalised(self.gram, RIDGES[0]))
+        return self.scores @ linalg.lapack.strtri(root, lower=1)[0].T
+
+    @cached_property
+    def early(self) -> "Subject":
+        """The same, without the end of the film."""
+        return Subject(self.scores[: round((1 - HELD_OUT) * len(self.scores))])
+
+    @cached_property
+    def blocks(self) -> list[tuple[slice, Array]]:
+        """Stretches that each hold an equal share of the moments that the subject has, with their `gram`."""
+        seen = np.flatnonzero(self.scores.any(axis=1))
+        edges = [0, *seen[len(seen) * np.arange(1, BLOCKS) // BLOCKS].tolist(), len(self.scores)]
+        return [(rows, self.scores[rows].T @ self.scores[rows]) for rows in map(slice, edges, edges[1:])]
+
+    def regress(self, target: Array, ridge: float) -> tuple[Array, list[tuple[slice, Array]]]:
+        """Return (components, dimensions) ridge weights for a (moments, dimensions) target.
+
+        Also return each of the `blocks`, with the weights of a fit that leaves it out.
+        """
+        crosses = [self.scores[rows].T @ target[rows] for rows, _ in self.blocks]
+        total = np.sum(crosses, axis=0)
+        held_out = [
+            (rows, _solve(self.gram - gram, total - cross, ridge))
+            for (rows, gram), cross in zip(self.blocks, crosses, strict=True)
+        ]
+        return _solve(self.gram, total, ridge), held_out
+
+
+def shared_response(subjects: Sequence[Subject], dimensions: int) -> tuple[Array, list[Array]]:
     """Return the (moments, dimensions) shared response, and for each subject what the others make of it.
 
     A subject's own noise is part of the shared response, so they are fitted to the second.
     """
-    whitened = [_whitened(own) for own in scores]
-    stacked = np.hstack(whitened)
+    stacked = np.hstack([subject.whitened for subject in subjects])
     power, courses = _leading(stacked, min(dimensions, *stacked.shape))
     courses = courses * np.float32(np.sqrt(len(courses)))
-    if len(scores) == 1:
+    if len(subjects) == 1:
         return courses, [courses]
-    power = power.clip(1e-6).astype(np.float32)
-    return courses, [courses - own @ (own.T @ courses) / power for own in whitened]
+    shares = courses / power.clip(1e-6).astype(np.float32)
+    return courses, [courses - own.whitened @ (own.whitened.T @ shares) for own in subjects]
 
 
-def ridge_weights(scores: Array, targets: Array, ridge: float) -> Array:
-    """Return the (components, dimensions) weights that predict (moments, dimensions) targets from scores."""
-    return np.linalg.solve(_penalised(scores.T @ scores, ridge), scores.T @ targets).astype(np.float32)
-
-
-def tune(scores: Sequence[Array]) -> tuple[float, int]:
+def tune(subjects: Sequence[Subject]) -> tuple[float, int]:
     """Return the penalty and the number of dimensions under which subjects agree best on the end of the film.
 
     The dimensions are as many as correlate between subjects there by two standard errors.
     """
-    cut = round((1 - HELD_OUT) * len(scores[0]))
-    if len(scores) < 2:
+    if len(subjects) < 2:
         return RIDGES[0], MOST_DIMENSIONS // 2
-    _, targets = shared_response([own[:cut] for own in scores], MOST_DIMENSIONS)
-    moments = [
-        (own[:cut].T @ own[:cut], own[:cut].T @ target) for own, target in zip(scores, targets, strict=True)
-    ]
+    early = [subject.early for subject in subjects]
+    late = [subject.scores[len(early[0].scores) :] for subject in subjects]
+    targets = shared_response(early, MOST_DIMENSIONS)[1]
+    crosses = [own.scores.T @ target for own, target in zip(early, targets, strict=True)]
     agreement = {}
     for ridge in RIDGES:
-        weights = [
-            np.linalg.solve(_penalised(gram, ridge), cross).astype(np.float32) for gram, cross in moments
-        ]
-        agreement[ridge] = _agreement(
-            np.array([own[cut:] @ w for own, w in zip(scores, weights, strict=True)])
-        )
+        weights = [_solve(own.gram, cross, ridge) for own, cross in zip(early, crosses, strict=True)]
+        agreement[ridge] = _agreement(np.array(list(map(np.matmul, late, weights))))
     best = max(RIDGES, key=lambda ridge: np.square(agreement[ridge].clip(0)).sum())
-    error = np.sqrt(VOLUMES_PER_OBSERVATION / ((len(scores[0]) - cut) * len(scores)))
+    error = np.sqrt(VOLUMES_PER_OBSERVATION / (len(late[0]) * len(subjects)))
     return best, max(int((agreement[best] > 2 * error).sum()), FEWEST_DIMENSIONS)
 
 
@@ -85,21 +123,22 @@ def _agreement(courses: Array) -> Array:
 
 
 def _penalised(gram: Array, ridge: float) -> Array:
-    return gram + (ridge * np.median(gram.diagonal()) or 1) * np.eye(len(gram))
+    power = gram.diagonal()
+    penalty = max(ridge * np.median(power), LEAST_PENALTY * power.max()) or 1
+    return gram + np.float32(penalty) * np.eye(len(gram), dtype=np.float32)
 
 
-def _whitened(scores: Array) -> Array:
-    """Return the scores times the inverse root of their penalised covariance."""
-    root = np.linalg.cholesky(_penalised(scores.T @ scores, RIDGES[0]))
-    return scores @ linalg.lapack.dtrtri(root, lower=1)[0].T.astype(np.float32)
+def _solve(gram: Array, cross: Array, ridge: float) -> Array:
+    factor = linalg.cho_factor(_penalised(gram, ridge), check_finite=False)
+    return linalg.cho_solve(factor, cross, check_finite=False)
 
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:
     """Return a matrix's largest squared singular values and their left vectors, by randomised subspace iteration."""
     start = np.random.default_rng(0).standard_normal((matrix.shape[1], count + SPARE_COLUMNS), np.float32)
-    span = linalg.qr(matrix @ start, mode="economic")[0]
+    span = linalg.qr(matrix @ start, mode="economic", check_finite=False)[0]
     for _ in range(POWER_STEPS):
-        span = linalg.qr(matrix @ (matrix.T @ span), mode="economic")[0]
+        span = linalg.qr(matrix @ (span.T @ matrix).T, mode="economic", check_finite=False)[0]
     reduced = span.T @ matrix
     power, axes = np.linalg.eigh((reduced @ reduced.T).astype(float))
     return power[::-1][:count].clip(0), span @ axes[:, ::-1][:, :count].astype(np.float32)

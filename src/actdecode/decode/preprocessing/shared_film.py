@@ -17,13 +17,11 @@ from actdecode.decode.preprocessing import cca
 from actdecode.store.digest import digest
 
 FEWEST_VOLUMES = 30
-BLOCKS = 4
-"""The stretches of the film that are left out in turn."""
 USUAL_BINS = 3
-MOST_REMEMBERED = 128
+MOST_REMEMBERED = 64
 
-_remembered: dict[str, Array] = {}
-"""Subjects' principal components, which folds share. They are found by the content of the volumes alone."""
+_remembered: dict[str, "_Viewer"] = {}
+"""Subjects' principal components, which folds share. They are found by the content of the volumes and their moments."""
 
 
 @storable
@@ -82,18 +80,16 @@ class SharedFilm:
         stimuli, lengths = np.array(seen.index.tolist(), str), seen["length"].to_numpy()
         subjects = responses.label("subject")
         rows = [np.flatnonzero(subjects == subject) for subject in responses.subjects]
-        people = []
-        for own in rows:
-            series = [responses.series[row] for row in own]
-            people.append(
-                _Viewer.of(samples["stimulus"].iloc[own], series, _scores(series), stimuli, lengths)
-            )
+        shown = responses.label("stimulus")
+        people = [
+            _remember([responses.series[row] for row in own], shown[own], stimuli, lengths) for own in rows
+        ]
         by_moment = [person.by_moment for person in people]
         ridge, dimensions = cca.tune(by_moment)
         response, targets = cca.shared_response(by_moment, dimensions)
         values = np.empty((len(responses), bins * response.shape[1]), np.float32)
         for own, person, target in zip(rows, people, targets, strict=True):
-            values[own] = person.held_out(target, ridge, bins)
+            values[own] = person.fit(target, ridge, bins)[1]
         spaces = dict.fromkeys(responses.subjects, Space.bare(values.shape[1]))
         return cls(stimuli, lengths, response, ridge, bins), Responses(values, responses.samples, spaces)
 
@@ -101,13 +97,10 @@ class SharedFilm:
         """Return a new person's projection, and their (samples, bins x dimensions) rows, each held out from it."""
         require_series(responses)
         require_shared_volumes(responses.samples, self.stimuli.tolist())
-        volumes = _stacked(responses.series)
-        axes = cca.principal_axes(volumes)
-        person = _Viewer.of(
-            responses.samples["stimulus"], responses.series, volumes @ axes, self.stimuli, self.lengths
-        )
-        weights = axes @ cca.ridge_weights(person.by_moment, self.response, self.ridge)
-        return Projection(weights, self.bins), person.held_out(self.response, self.ridge, self.bins)
+        moments = _moments(responses.series, responses.label("stimulus"), self.stimuli, self.lengths)
+        person, axes = _Viewer.of(responses.series, moments, len(self.response))
+        weights, rows = person.fit(self.response, self.ridge, self.bins)
+        return Projection(axes @ weights, self.bins), rows
 
 
 def usual_bins(samples: pd.DataFrame) -> int:
@@ -132,14 +125,12 @@ def require_series(responses: Responses) -> None:
 
 def require_shared_volumes(samples: pd.DataFrame, stimuli: Sequence[str] | None = None) -> None:
     """Refuse a subject who saw too little of some stimuli: by default, of those that another subject saw."""
-    viewers = samples.groupby("stimulus")["subject"].transform("nunique")
-    shared = (
-        viewers >= min(2, samples["subject"].nunique())
-        if stimuli is None
-        else samples["stimulus"].isin(stimuli)
-    )
-    first = shared & ~samples.duplicated(["subject", "stimulus"])
-    counts = (samples["volumes"].astype(int) * first).groupby(samples["subject"]).sum()
+    seen = samples[["subject", "stimulus", "volumes"]].drop_duplicates(["subject", "stimulus"])
+    if stimuli is None:
+        shared = seen["stimulus"].duplicated(keep=False) | (seen["subject"].nunique() == 1)
+    else:
+        shared = seen["stimulus"].isin(stimuli)
+    counts = (seen["volumes"].astype(int) * shared).groupby(seen["subject"]).sum()
     for subject, count in counts[counts < FEWEST_VOLUMES].items():
         own = samples["stimulus"][samples["subject"] == subject]
         raise InputError(
@@ -156,65 +147,61 @@ class _Viewer:
     Attributes
     ----------
     scores : (volumes, components)
+        NaN for a volume that is missing.
     moments : (volumes,)
-        The moment of each, or -1 if it is missing or nobody else saw it.
-    present : (volumes,) bool
+        The moment of each, or -1 if nobody else saw it.
     sizes : (samples,)
         The number of volumes of each sample.
-    by_moment : (moments, components)
+    by_moment
         The mean scores at each moment, or zeros.
     """
 
     scores: Array
     moments: Array
-    present: Array
     sizes: Array
-    by_moment: Array
+    by_moment: cca.Subject
 
     @classmethod
-    def of(
-        cls, shown: pd.Series, series: Sequence[Array], scores: Array, stimuli: Array, lengths: Array
-    ) -> Self:
-        """Place the volumes of samples, each of which showed one stimulus, among the moments of some `stimuli`."""
-        sizes = np.array([len(own) for own in series])
-        stimulus = pd.Index(stimuli).get_indexer(shown).repeat(sizes)
-        position = _positions(sizes)
-        present = np.concatenate([~np.isnan(own[:, 0]) for own in series])
-        known = present & (stimulus >= 0) & (position < np.r_[lengths, 0][stimulus])
-        moments = np.where(known, np.r_[0, lengths.cumsum()][stimulus] + position, -1)
-        by_moment = np.zeros((lengths.sum(), scores.shape[1]), np.float32)
-        means = pd.DataFrame(scores[known]).groupby(moments[known]).mean()
-        by_moment[means.index] = means.to_numpy()
-        return cls(scores, moments, present, sizes, by_moment)
+    def of(cls, series: Sequence[Array], moments: Array, count: int) -> tuple[Self, Array]:
+        """Reduce samples' volumes, which lie among `count` moments. Also return the (voxels, components) axes."""
+        volumes = np.concatenate(series, dtype=np.float32)
+        missing = np.isnan(volumes[:, 0])
+        volumes[missing] = 0
+        axes = cca.principal_axes(volumes)
+        scores, known = volumes @ axes, ~missing & (moments >= 0)
+        sums = np.zeros((count, axes.shape[1]), np.float32)
+        np.add.at(sums, moments[known], scores[known])
+        sums /= np.bincount(moments[known], minlength=count).clip(1)[:, None]
+        scores[missing] = np.nan
+        return cls(scores, moments, np.array(list(map(len, series))), cca.Subject(sums)), axes
 
-    def held_out(self, target: Array, ridge: float, bins: int) -> Array:
-        """Return the (samples, bins x dimensions) rows, each mapped by weights that did not see its stretch."""
-        courses = self.scores @ cca.ridge_weights(self.by_moment, target, ridge)
-        seen = np.unique(self.moments[self.moments >= 0])
-        for block in np.array_split(seen, BLOCKS):
-            rest, volumes = np.setdiff1d(seen, block, assume_unique=True), np.isin(self.moments, block)
-            courses[volumes] = self.scores[volumes] @ cca.ridge_weights(
-                self.by_moment[rest], target[rest], ridge
-            )
-        courses[~self.present] = np.nan
-        return _binned(courses, self.sizes, bins)
+    def fit(self, target: Array, ridge: float, bins: int) -> tuple[Array, Array]:
+        """Return the weights that predict a target, and each sample's row under weights that left it out."""
+        weights, held_out = self.by_moment.regress(target, ridge)
+        courses = self.scores @ weights
+        for block, without in held_out:
+            volumes = (block.start <= self.moments) & (self.moments < block.stop)
+            courses[volumes] = self.scores[volumes] @ without
+        return weights, _binned(courses, self.sizes, bins)
 
 
-def _stacked(series: Sequence[Array]) -> Array:
-    """Return samples' volumes as one (volumes, voxels) array, with zeros for those that are missing."""
-    volumes = np.concatenate(series, dtype=np.float32)
-    volumes[np.isnan(volumes[:, 0])] = 0
-    return volumes
-
-
-def _scores(series: Sequence[Array]) -> Array:
-    key = digest(np.concatenate(series))
-    if (scores := _remembered.get(key)) is None:
+def _remember(series: Sequence[Array], shown: Array, stimuli: Array, lengths: Array) -> _Viewer:
+    """Return a training subject's volumes, reduced once for all the folds that they are in."""
+    moments, count = _moments(series, shown, stimuli, lengths), int(lengths.sum())
+    key = digest(np.concatenate(series), np.array(list(map(len, series))), moments, count)
+    if (viewer := _remembered.get(key)) is None:
         if len(_remembered) >= MOST_REMEMBERED:
             _remembered.clear()
-        volumes = _stacked(series)
-        scores = _remembered[key] = volumes @ cca.principal_axes(volumes)
-    return scores
+        viewer = _remembered[key] = _Viewer.of(series, moments, count)[0]
+    return viewer
+
+
+def _moments(series: Sequence[Array], shown: Array, stimuli: Array, lengths: Array) -> Array:
+    """Return the moment of each volume of samples that each showed one stimulus, or -1 if it is of no `stimuli`."""
+    sizes = np.array(list(map(len, series)))
+    stimulus, position = pd.Index(stimuli).get_indexer(shown).repeat(sizes), _positions(sizes)
+    known = position < np.r_[lengths, 0][stimulus]
+    return np.where(known, np.r_[0, lengths.cumsum()][stimulus] + position, -1)
 
 
 def _binned(courses: Array, sizes: Array, bins: int) -> Array:
@@ -230,10 +217,11 @@ def _binned(courses: Array, sizes: Array, bins: int) -> Array:
     width = bins / sizes.repeat(sizes)[:, None]
     start = _positions(sizes)[:, None] * width - np.arange(bins)
     shares = ((start + width).clip(0, 1) - start.clip(0, 1)) * ~np.isnan(courses[:, :1])
-    firsts = sizes.cumsum() - sizes
-    sums = np.add.reduceat(shares[:, :, None] * np.nan_to_num(courses)[:, None], firsts)
-    means = sums / np.add.reduceat(shares, firsts).clip(1e-9)[:, :, None]
-    return means.reshape(len(sizes), -1).astype(np.float32)
+    shares, firsts = shares.astype(np.float32), sizes.cumsum() - sizes
+    known = np.nan_to_num(courses)
+    sums = [np.add.reduceat(known * own[:, None], firsts) for own in shares.T]
+    totals = np.add.reduceat(shares, firsts).clip(1e-9).repeat(courses.shape[1], axis=1)
+    return np.hstack(sums) / totals
 
 
 def _positions(sizes: Array) -> Array:
