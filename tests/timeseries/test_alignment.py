@@ -93,7 +93,7 @@ def test_a_saved_decoder_is_calibrated_from_a_table_of_runs(film, monkeypatch):
     monkeypatch.chdir(study.folder)
     for name, rows in {"runs": slice(6), "first": slice(6, 7), "second": slice(7, 8)}.items():
         study.runs[rows].to_csv(f"{name}.csv", index=False)
-    responses = 'responses = { timeseries = "runs.csv", tr = 2, lag = 0, window = 12, keep_volumes = true }\n'
+    responses = 'responses = { timeseries = "runs.csv", tr = 2, lag = 0, window = 12 }\n'
     (study.folder / "study.toml").write_text(responses + 'decoders.default.align = "shared"')
     (study.folder / "second.toml").write_text(responses.replace("runs", "second"))
     main(["fit", "study.toml"])

@@ -1,7 +1,7 @@
 """The one fold loop. Decoding, refits, controls and maps are all work that it runs on each fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
@@ -11,6 +11,7 @@ import pandas as pd
 from actdecode.data import Features, InputError, Responses, listing
 from actdecode.decode import Decoder
 from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS
+from actdecode.decode.preprocessing.shared_film import require_shared_volumes, shared_stimuli
 from actdecode.evaluation.answers import Job, Outcome, answer_siblings
 from actdecode.evaluation.design import Design, Siblings, under
 from actdecode.evaluation.labels import features_of
@@ -54,7 +55,7 @@ def fold_key(key: str | None, folds: Siblings) -> str | None:
 
 def content(responses: Responses) -> object:
     """Return all of some responses that a result can depend on, for a digest."""
-    return responses.values, responses.samples.drop(columns="source"), responses.spaces
+    return responses.values, responses.samples.drop(columns="source"), responses.spaces, responses.series
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ class Experiment:
     ) -> Self:
         """Refuse a decoder that cannot run on a design's folds. `responses` are any voxels of its samples."""
         decoder, responses, runner = Decoder.of(decoder), design.labelling(responses), runner or Runner()
+        decoder, responses = _on_volumes(decoder, responses, design)
         features = decoder.usable(features)
         with under(design.name):
             _check(decoder, responses, design, features is not None)
@@ -124,6 +126,18 @@ class Experiment:
             grouped = answer_together(title, job, keys, self.runner, self.memory)
         grouped = grouped or self.run(title, partial(answer_siblings, job), "answer", batched)
         return [outcome for outcomes in grouped for outcome in outcomes]
+
+
+def _on_volumes(decoder: Decoder, responses: Responses, design: Design) -> tuple[Decoder, Responses]:
+    """Align time series on their volumes if the protocol calibrates, and otherwise let the volumes go."""
+    expected = "volumes" in responses.samples and not responses.values.size
+    if not (design.meaning.calibrated and decoder.align != "none" and (responses.series or expected)):
+        return decoder, replace(responses, series=())
+    with under(design.name):
+        for fold in design.folds:
+            shared = shared_stimuli(responses.samples.iloc[fold.train])
+            require_shared_volumes(responses.samples.iloc[fold.calibration], shared)
+    return decoder.model_copy(update={"align": "shared"}), responses
 
 
 def _check(decoder: Decoder, responses: Responses, design: Design, has_features: bool) -> None:

@@ -13,6 +13,7 @@ from actdecode.store.typed import validate
 from actdecode.study.plan import Plan
 from actdecode.study.regions import region_responses
 from actdecode.study.running import planned_features
+from actdecode.study.sampling import source_of
 from actdecode.study.settings import Study
 from actdecode.video import Backbone
 
@@ -29,7 +30,7 @@ def fit_study(study: Study | str | Path, decoder: str = "default", region: str =
         fitted,
         space=fitted.space and everything.space,
         backbone=backbone.backbone if backbone and backbone.open_vocabulary else "",
-        sampling=source.portable() if isinstance(source := plan.study.responses, TimeSeries) else "",
+        sampling=source.portable() if isinstance(source := source_of(plan.study), TimeSeries) else "",
     )
 
 

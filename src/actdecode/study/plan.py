@@ -15,6 +15,7 @@ from actdecode.evaluation.loop import Experiment
 from actdecode.store.runner import Runner
 from actdecode.study.features import check_features
 from actdecode.study.loading import load_study
+from actdecode.study.sampling import source_of
 from actdecode.study.settings import Study
 from actdecode.study.stimuli import StimulusTable
 from actdecode.video import Backbone
@@ -103,7 +104,7 @@ class Plan:
 
     def read(self) -> Responses:
         """Read the responses, fitting GLMs if need be, and label them."""
-        responses = self.study.responses.read(self.runner, self.table.join)
+        responses = source_of(self.study).read(self.runner, self.table.join)
         responses = choose_label(responses, self.study.stimuli.action_column)
         return replace(responses, notes=tuple(dict.fromkeys((*self.responses.notes, *responses.notes))))
 
@@ -132,7 +133,7 @@ def join_stimuli(study: Study) -> tuple[Responses, StimulusTable]:
 
 
 def _join(study: Study) -> tuple[Responses, StimulusTable, StimulusTable]:
-    listed, label = study.responses.plan(), study.stimuli.action_column
+    listed, label = source_of(study).plan(), study.stimuli.action_column
     path = study.stimuli.table
     table = StimulusTable.read(path, label) if path else StimulusTable.of(listed, label)
     responses = choose_label(table.join(listed), label)

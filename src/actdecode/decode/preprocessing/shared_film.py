@@ -72,12 +72,9 @@ class SharedFilm:
     def fit(cls, responses: Responses, bins: int) -> tuple[Self, Responses]:
         """Find the shared response of training subjects' `series`, and return their samples in its space."""
         require_shared_volumes(responses.samples)
-        samples = responses.samples.assign(length=[len(own) for own in responses.series])
-        seen = samples.groupby("stimulus", sort=False).agg(
-            viewers=("subject", "nunique"), length=("length", "max")
-        )
-        seen = seen[seen["viewers"] >= min(2, len(responses.subjects))]
-        stimuli, lengths = np.array(seen.index.tolist(), str), seen["length"].to_numpy()
+        stimuli = shared_stimuli(responses.samples)
+        sizes = pd.Series(list(map(len, responses.series)))
+        lengths = sizes.groupby(responses.label("stimulus")).max()[stimuli].to_numpy()
         subjects = responses.label("subject")
         rows = [np.flatnonzero(subjects == subject) for subject in responses.subjects]
         shown = responses.label("stimulus")
@@ -96,7 +93,7 @@ class SharedFilm:
     def align(self, responses: Responses) -> tuple[Projection, Array]:
         """Return a new person's projection, and their (samples, bins x dimensions) rows, each held out from it."""
         require_series(responses)
-        require_shared_volumes(responses.samples, self.stimuli.tolist())
+        require_shared_volumes(responses.samples, self.stimuli)
         moments = _moments(responses.series, responses.label("stimulus"), self.stimuli, self.lengths)
         person, axes = _Viewer.of(responses.series, moments, len(self.response))
         weights, rows = person.fit(self.response, self.ridge, self.bins)
@@ -123,13 +120,17 @@ def require_series(responses: Responses) -> None:
         )
 
 
-def require_shared_volumes(samples: pd.DataFrame, stimuli: Sequence[str] | None = None) -> None:
+def shared_stimuli(samples: pd.DataFrame) -> Array:
+    """Return the stimuli that two or more subjects saw, in order of appearance. Of one subject, return all."""
+    seen = samples[["subject", "stimulus"]].drop_duplicates()
+    shared = seen["stimulus"].duplicated(keep=False) | (seen["subject"].nunique() == 1)
+    return np.array(seen["stimulus"][shared].unique().tolist(), str)
+
+
+def require_shared_volumes(samples: pd.DataFrame, stimuli: Array | None = None) -> None:
     """Refuse a subject who saw too little of some stimuli: by default, of those that another subject saw."""
     seen = samples[["subject", "stimulus", "volumes"]].drop_duplicates(["subject", "stimulus"])
-    if stimuli is None:
-        shared = seen["stimulus"].duplicated(keep=False) | (seen["subject"].nunique() == 1)
-    else:
-        shared = seen["stimulus"].isin(stimuli)
+    shared = seen["stimulus"].isin(shared_stimuli(seen) if stimuli is None else stimuli)
     counts = (seen["volumes"].astype(int) * shared).groupby(seen["subject"]).sum()
     for subject, count in counts[counts < FEWEST_VOLUMES].items():
         own = samples["stimulus"][samples["subject"] == subject]

@@ -62,7 +62,9 @@ class TimeSeries(Columns, Sampling, Stored):
 
     def portable(self) -> str:
         """Return as JSON the settings that apply to anyone's runs, which are all but those that name files."""
-        return self.model_dump_json(exclude={"timeseries", "mask", "keep_volumes"}, exclude_defaults=True)
+        return self.model_dump_json(
+            exclude={"timeseries", "mask", "keep_volumes", "text_columns"}, exclude_defaults=True
+        )
 
     def _recordings(self) -> tuple[list[Recording], list[str]]:
         rows, notes = read_rows(self.timeseries), list[str]()
