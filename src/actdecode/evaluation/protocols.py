@@ -115,7 +115,11 @@ class HoldOut(Protocol):
         if "action" in self.hold_out:  # new actions are scarce, so every one is used
             return responses.assign(role="")
         if isinstance(self.calibrate, dict) and not set(self.calibrate) & set(self.hold_out):
-            return responses.assign(role=np.where(_matching(responses, self.calibrate), "calibration", ""))
+            # What is named for training, such as a film that is later recalled, does more than calibrate.
+            only = _matching(responses, self.calibrate) & ~(
+                _matching(responses, self.train) & bool(self.train)
+            )
+            return responses.assign(role=np.where(only, "calibration", ""))
         return responses
 
     def meaning(self, responses: Responses, folds: Sequence[Fold]) -> Meaning:

@@ -106,7 +106,12 @@ class StimulusTable:
                 )
         rows = samples[["stimulus", *constant.index[constant]]].drop_duplicates("stimulus")
         rows = rows.assign(**{name: "" for name in COLUMNS if name not in rows})
-        return cls(rows.assign(start=np.nan, end=np.nan), None)
+        rows = rows.assign(start=np.nan, end=np.nan)
+        if {"volumes", "film", "start", "end"} <= set(responses.samples):  # a time series names its video
+            cuts = responses.samples.loc[rows.index]
+            times = {name: pd.to_numeric(cuts[name], errors="coerce") for name in ("start", "end")}
+            rows = rows.assign(file=cuts["film"], **times)
+        return cls(rows, None)
 
     def join(self, responses: Responses) -> Responses:
         """Label responses from the rows of their stimuli. Notes tell of all that was not a plain match."""

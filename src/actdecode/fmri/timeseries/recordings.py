@@ -64,7 +64,7 @@ class Segment:
         samples, spans = samples[described].reset_index(drop=True), spans[described]
         if labels.get("film"):
             since = samples["onset"] + start * tr
-            samples = samples.assign(start=since.round(3), end=(since + samples["duration"]).round(3))
+            samples = samples.assign(start=since.clip(0).round(3), end=(since + samples["duration"]).round(3))
         inherited = {name: value for name, value in labels.items() if value or name not in samples}
         return cls(start, stop, samples.assign(**inherited), spans, int((~described).sum()))
 
