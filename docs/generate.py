@@ -30,7 +30,7 @@ NOTICE = "<!-- Written by docs/generate.py. Change the docstrings, not this file
 
 INTERNAL = re.compile(
     r"\w+\.(_.*|set_\w+_request|model_.*|(to|from)_arrays)|(KNN|MLP|Mixup|Ridge|Templates|Runner|Study)\..*"
-    r"|Decoder\.(?!fit).*|Fitted\.(of|prepare|log_probabilities)|Backbone\.(family|identity)"
+    r"|Decoder\.(?!fit).*|Fitted\.(of|prepare|log_probabilities)"
 )
 """Methods that serve other layers rather than users."""
 

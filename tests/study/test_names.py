@@ -78,7 +78,7 @@ def test_stored_features_are_found_by_the_stimulus_s_file(tmp_path):
     (table := tmp_path / "f.csv").write_text("stimulus,unit\nrun,1\nsit,2")
     backbone = Backbone(backbone=table)
     features = backbone.extract([Clip("Sit.mp4", tmp_path), Clip("jogging", file)], Runner())
-    assert (features.stimuli, features.layer("features").tolist()) == (("Sit.mp4", "jogging"), [[2], [1]])
+    assert (features.stimuli, features.layer("features").tolist()) == (("Sit.mp4", "jogging"), [[1], [-1]])
     with pytest.raises(InputError, match="no features for the stimulus 'a part'"):
         backbone.extract([Clip("a part", file, 0, 1)], Runner())
     with pytest.raises(InputError, match="only the row 'sit' for both"):

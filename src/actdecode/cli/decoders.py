@@ -34,12 +34,11 @@ def fit(
     from actdecode.store.publishing import keeping_earlier
     from actdecode.study import fit_study, load_study
     from actdecode.study.inputs import study_inputs
-    from actdecode.study.loading import find_study
     from actdecode.study.plan import join_stimuli
 
     require_suffix(out, [".safetensors"], "a decoder")
     settings = load_study(study, overrides)
-    with keeping_earlier(out, [find_study(study), *study_inputs(settings, *join_stimuli(settings))]) as draft:
+    with keeping_earlier(out, study_inputs(settings, *join_stimuli(settings))) as draft:
         (fitted := fit_study(settings, decoder, region)).save(draft)
     print(f"Wrote {out}: {fitted}")
 

@@ -40,8 +40,8 @@ def features(
 
     require_suffix(out, [".h5", ".hdf5"], "features")
     network, clips = from_options(Backbone, overrides, backbone=backbone, weights=weights), find_clips(folder)
-    network.check(clips)
     with keeping_earlier(out, [*network.files(), *(clip.path for clip in clips)]) as draft:
+        network.check(clips)
         write_features(draft, found := network.extract(clips, Compute().runner()))
     print(f"Wrote {out}: {found}")
 

@@ -24,5 +24,5 @@ def write_report(results: Results, folder: str | Path) -> Path:
 
         write_page(results, stage / PAGE)
 
-    publish(Path(folder), "report", digest(VERSION, results.key), write)
+    publish(Path(folder), "report", digest(VERSION, results.key), write, inputs=results.record.inputs)
     return Path(folder) / PAGE

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from actdecode.data import InputError, suggest
@@ -42,10 +42,13 @@ def read_override(text: str) -> Table:
     return _plain_keys(value)
 
 
-def validate(model: type[Model], raw: Table, source: str, folder: Path) -> Model:
-    """Return settings whose paths start from `folder`, or raise one message about all that is wrong."""
+def validate(model: type[Model], raw: Table, source: str, folder: Path, file: Path | None = None) -> Model:
+    """Return settings whose paths start from `folder`, or raise one message about all that is wrong.
+
+    `source` names the settings in that message. `file` is the one that they were read from, if any.
+    """
     try:
-        return model.model_validate(raw, context={"folder": folder})
+        return model.model_validate(raw, context={"folder": folder, "file": file})
     except ValidationError as error:
         problems = [problem for problem in error.errors() if problem["loc"][-1:] != ("literal[False]",)]
         problems.sort(key=lambda problem: problem["type"] != "extra_forbidden")
@@ -95,6 +98,8 @@ def _plain_keys(table: Table, named: bool = False) -> Table:
             not named and name in NAMED_BY_USER
         )  # as in an estimator's parameters
         plain[name] = _plain_keys(value, verbatim) if isinstance(value, dict) else value
+        if isinstance(value, list) and not verbatim:
+            plain[name] = [_plain_keys(item) if isinstance(item, dict) else item for item in value]
     return plain
 
 
@@ -105,7 +110,10 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
     for part in map(str, problem["loc"][:-1]):
         inner = [m for outer in models for m in _models(_fields(outer).get(part))]
         tagged = [m for m in models if part == m.__name__.lower()]
-        if isinstance(value.get(part), dict):
+        if isinstance(tables := value.get(part), list) and all(isinstance(t, dict) for t in tables):
+            place.append(part)  # a list of tables, each of which is then known by its number from 0
+            models, value = inner or models, {str(number): table for number, table in enumerate(tables)}
+        elif isinstance(value.get(part), dict):
             place.append(part)
             models, value = inner or models, value[part]
         elif part in value and len(models) == 1:
@@ -154,7 +162,9 @@ def _fields(model: Any) -> dict[str, object]:
 
 
 def _models(annotation: object) -> Iterator[type]:
-    if isinstance(annotation, type) and (
+    if isinstance(annotation, type) and issubclass(annotation, RootModel):
+        yield from _models(_fields(annotation)["root"])
+    elif isinstance(annotation, type) and (
         issubclass(annotation, BaseModel) or dataclasses.is_dataclass(annotation)
     ):
         yield annotation

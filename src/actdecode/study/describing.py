@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, Arrays, Features, InputError, Responses, listing
+from actdecode.data import Array, Features, InputError, Responses, listing
 from actdecode.data.names import split_actions
 from actdecode.decode.select import cutoff_curve, reliability_map
 from actdecode.evaluation.loop import content
 from actdecode.inspection.maps import action_patterns, searchlight_under, typicality
 from actdecode.store.digest import digest
 from actdecode.study.checking import Checked, searchlight_design
+from actdecode.study.inputs import study_inputs
 from actdecode.study.plan import Plan
 from actdecode.study.results import Map, Record
-from actdecode.video import Backbone, Clip, thumbnail
 from actdecode.video.clips import contents
-from actdecode.video.threads import ahead, attempt
+from actdecode.video.frames import thumbnails
+from actdecode.video.joined import Network
 
 VERSION = 1
 """Raise this whenever a change alters a map or a data check, so that cached ones are not reused."""
@@ -136,20 +137,12 @@ def make_thumbnails(plan: Plan) -> dict[str, Array]:
     """Return a small picture of the first stimuli that have readable files."""
     clips = [clip for clip in plan.stimuli.clips() if clip.path.is_file()][:MOST_THUMBNAILS]
     key = digest("thumbnails", THUMBNAIL_PIXELS, contents(clips), [clip.span for clip in clips])
-    pictures = plan.runner.cache.through(key, partial(_thumbnails, clips, plan.runner.cpus))
+    pictures = plan.runner.cache.through(key, partial(thumbnails, clips, THUMBNAIL_PIXELS, plan.runner.cpus))
     return {clips[int(number)].name: picture for number, picture in pictures.items()}
 
 
-def _thumbnails(clips: list[Clip], cpus: int) -> Arrays:
-    """Pass over a file that cannot be read. No decoder needed it, or it would have been refused before."""
-    outcomes = ahead(attempt(partial(thumbnail, size=THUMBNAIL_PIXELS)), clips, cpus)
-    return {
-        str(number): picture for number, picture in enumerate(outcomes) if isinstance(picture, np.ndarray)
-    }
-
-
 def keep_record(
-    plan: Plan, responses: Responses, features: dict[Backbone, Features], notes: list[str]
+    plan: Plan, responses: Responses, features: dict[Network, Features], notes: list[str]
 ) -> Record:
     """Return the settings as they ran, with the versions and the inputs' digests."""
     versions = {"python": platform.python_version()}
@@ -193,4 +186,5 @@ def keep_record(
         notes=notes,
         versions=versions,
         digests=digests,
+        inputs=[str(path) for path in study_inputs(plan.study, plan.responses, plan.stimuli)],
     )

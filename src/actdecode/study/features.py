@@ -10,11 +10,12 @@ from actdecode.store.runner import Runner
 from actdecode.store.tables import blanked
 from actdecode.study.stimuli import StimulusTable
 from actdecode.video import Backbone, Backbones, Clip, join_features
+from actdecode.video.joined import each_backbone
 
 
 def check_features(backbone: Backbone | Backbones, stimuli: StimulusTable) -> None:
     """Refuse stimuli that a backbone cannot read."""
-    for one in backbone.root if isinstance(backbone, Backbones) else [backbone]:
+    for one in each_backbone(backbone):
         one.check(_clips(one, stimuli))
 
 
@@ -57,8 +58,9 @@ def _clips(backbone: Backbone, stimuli: StimulusTable) -> list[Clip]:
             f"{source} has no column {backbone.text!r} with one text for each stimulus. "
             f"{suggest(column, rows.columns)} If the texts are in another file, name it in features.table."
         )
-    texts = blanked(rows[column].astype(str))
-    return [
-        replace(clip, texts=tuple(filter(str.strip, text.splitlines())))
-        for clip, text in zip(stimuli.clips(), texts, strict=True)
+    # A cell may have several descriptions, one to a line. Annotations may leave a stretch of a scan without any.
+    silent = ("",) if stimuli.annotated and any(rows[column]) else ()
+    texts = [
+        tuple(filter(str.strip, cell.splitlines())) or silent for cell in blanked(rows[column].astype(str))
     ]
+    return [replace(clip, texts=own) for clip, own in zip(stimuli.clips(), texts, strict=True)]

@@ -20,7 +20,7 @@ FILE_COLUMNS = ("file", "labels", "events", "film")
 def study_inputs(study: Study, responses: Responses, stimuli: StimulusTable) -> list[Path]:
     """Return every file that a study's settings name, and every file that its tables lead to."""
     found = set(with_listed_files(named_files([study.responses, study.stimuli])))
-    for path in named_files(study):
+    for path in named_files([study, study.file]):
         found |= {Path(str(path).replace("{subject}", subject)) for subject in responses.subjects}
     found |= set(map(Path, responses.samples["source"].unique()))
     found |= {clip.path for clip in stimuli.clips()}

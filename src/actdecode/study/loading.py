@@ -39,7 +39,8 @@ def load_study(path: str | Path, overrides: Sequence[str] = ()) -> Study:
     raw = _tidy(_inherit(path, _merge(raw, changes, dropped)))
     if dropped:
         console.print(f"--set makes another choice than {path}, so these are not used: {', '.join(dropped)}.")
-    return validate(Study, raw, f"{path} with --set" if overrides else str(path), path.absolute().parent)
+    source = f"{path} with --set" if overrides else str(path)
+    return validate(Study, raw, source, path.absolute().parent, path.absolute())
 
 
 def _expand(raw: Table) -> Table:
@@ -48,7 +49,18 @@ def _expand(raw: Table) -> Table:
         for name, (key, _) in CHOICES.items():
             if isinstance(table.get(name), str):
                 table[name] = {key: table[name]}
+        if "features" in table:
+            table["features"] = _listed_backbones(table["features"])
     return raw
+
+
+def _listed_backbones(features: object) -> object:
+    """Write out a list of backbones' names, given as `features` or as its `backbone`, as a list of tables."""
+    if isinstance(features, dict) and isinstance(features.get("backbone"), list):
+        return [features | {"backbone": name} for name in features["backbone"]]
+    if isinstance(features, list):
+        return [{"backbone": item} if isinstance(item, str) else item for item in features]
+    return features
 
 
 def _tidy(raw: Table) -> Table:
@@ -84,7 +96,15 @@ def _merge(base: Table, changes: Table, dropped: list[str] | None = None, place:
     for key, value in changes.items():
         both = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merge(base[key], value, dropped, f"{place}.{key}".lstrip(".")) if both else value
+        if key == "features" and _changes_each(base.get(key), value):
+            merged[key] = [_without_none(table | value) for table in base[key]]
     return merged
+
+
+def _changes_each(features: object, changes: object) -> bool:
+    """Say whether a table that names no backbone is laid over a list of them."""
+    tables = isinstance(features, list) and all(isinstance(table, dict) for table in features)
+    return tables and isinstance(changes, dict) and "backbone" not in changes
 
 
 def _switches(name: str, base: Table, changes: Table) -> bool:
@@ -112,6 +132,6 @@ def _inherit(path: Path, raw: Table) -> Table:
 
     for name in decoders:
         raw["decoders"][name] = table = dict(whole(name, ()))
-        if isinstance(table.get("features"), dict) and isinstance(raw.get("features"), dict):
-            table["features"] = _merge(raw["features"], table["features"], [], "features")
+        if isinstance(table.get("features"), dict):
+            table |= _merge({"features": raw.get("features")}, {"features": table["features"]}, [])
     return raw

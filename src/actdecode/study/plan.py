@@ -18,7 +18,7 @@ from actdecode.study.loading import load_study
 from actdecode.study.sampling import source_of
 from actdecode.study.settings import Study
 from actdecode.study.stimuli import StimulusTable
-from actdecode.video import Backbone
+from actdecode.video.joined import Network, each_backbone
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Analysis:
     """A decoder's share of a study."""
 
     name: str
-    backbone: Backbone | None
+    backbone: Network | None
     protocols: tuple[str, ...]
     regions: tuple[str, ...]
     controls: tuple[str, ...]
@@ -36,7 +36,7 @@ class Analysis:
     def of(cls, study: Study, name: str, responses: Responses, stimuli: StimulusTable) -> Self:
         """Settle a decoder's own settings, the study's, and what the data allow."""
         entry, evaluation, backbone = study.decoders[name], study.evaluation, study.backbone(name)
-        if backbone and backbone.needs_files and not stimuli.has_files and not entry.regresses:
+        if backbone and not (stimuli.has_files or entry.regresses) and _needs_only_files(backbone):
             backbone = None
         named = entry.protocols or evaluation.protocols or tuple(study.protocols)
         return cls(
@@ -93,7 +93,7 @@ class Plan:
         return plan
 
     @property
-    def backbones(self) -> list[Backbone]:
+    def backbones(self) -> list[Network]:
         """The networks that the analyses need, each once."""
         return list(dict.fromkeys(analysis.backbone for analysis in self.analyses if analysis.backbone))
 
@@ -139,6 +139,10 @@ def _join(study: Study) -> tuple[Responses, StimulusTable, StimulusTable]:
     responses = choose_label(table.join(listed), label)
     responses.require_labels()
     return responses, table.used_by(listed, study.responses.stimulus_files()).labelled_as(responses), table
+
+
+def _needs_only_files(network: Network) -> bool:
+    return all(backbone.needs_files for backbone in each_backbone(network))
 
 
 def _usual_protocols(study: Study, responses: Responses) -> tuple[str, ...]:

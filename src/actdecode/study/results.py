@@ -57,6 +57,8 @@ class Record(BaseModel):
     """What the data checks found."""
     versions: dict[str, str]
     digests: dict[str, str]
+    inputs: list[str] = []
+    """The files that the study read. No output moves or replaces one."""
 
 
 @storable
@@ -139,7 +141,7 @@ class Results:
 
     def save(self, folder: str | Path) -> None:
         """Write the tables, the maps, the settings and `results.h5`. Earlier results move to ``earlier/``."""
-        publish(Path(folder), "results", self.key, self._write, supersedes=True)
+        publish(Path(folder), "results", self.key, self._write, supersedes=True, inputs=self.record.inputs)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:

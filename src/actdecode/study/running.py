@@ -18,7 +18,7 @@ from actdecode.study.plan import Analysis, Plan
 from actdecode.study.regions import region_responses
 from actdecode.study.results import Results
 from actdecode.study.settings import Study
-from actdecode.video import Backbone
+from actdecode.video.joined import Network
 
 
 def run_study(study: Study | str | Path, decoders: Sequence[str] = ()) -> Results:
@@ -100,7 +100,7 @@ def planned_features(plan: Plan, responses: Responses) -> Features | None:
 
 
 def _experiments(
-    checked: Checked, analysis: Analysis, features: dict[Backbone, Features]
+    checked: Checked, analysis: Analysis, features: dict[Network, Features]
 ) -> Iterator[tuple[Tags, Experiment]]:
     """Yield a decoder's experiments and those of its controls."""
     plan, study = checked.plan, checked.plan.study

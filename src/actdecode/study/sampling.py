@@ -4,7 +4,7 @@ from actdecode.evaluation.protocols import PRESETS
 from actdecode.fmri import Source
 from actdecode.fmri.timeseries.settings import Sampling
 from actdecode.study.settings import Study
-from actdecode.video import Backbones
+from actdecode.video.joined import each_backbone
 
 
 def source_of(study: Study) -> Source:
@@ -31,7 +31,5 @@ def _aligns(study: Study, decoder: str) -> bool:
 def _texts(study: Study) -> list[str]:
     """Return the columns of the events that features are taken from."""
     used = [backbone for backbone in map(study.backbone, study.decoders) if backbone]
-    each = [
-        one for backbone in used for one in (backbone.root if isinstance(backbone, Backbones) else [backbone])
-    ]
+    each = [one for network in used for one in each_backbone(network)]
     return [one.text for one in each if one.text and not one.table]

@@ -1,7 +1,8 @@
 """The tables of `study.toml`."""
 
 import re
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -24,6 +25,7 @@ from actdecode.fmri import Region, Source
 from actdecode.store.compute import Compute
 from actdecode.store.settings import Existing, Settings, Several
 from actdecode.video import Backbone
+from actdecode.video.joined import Network
 
 
 def _word(name: str) -> str:
@@ -103,9 +105,9 @@ class Entry(Decoder):
 
     like: str | None = None
     """Another decoder, whose settings this one starts from."""
-    features: Backbone | Literal[False] | None = None
-    """Its own `[features]` table, or a backbone's name, or `false` for none. A table that names no backbone
-    changes the study's."""
+    features: Network | Literal[False] | None = None
+    """Its own `[features]` table, a backbone's name, a list of either, or `false` for none. A table that names
+    no backbone changes the study's."""
     protocols: Protocols | None = None
     """Its own protocols."""
     regions: Names | None = None
@@ -127,7 +129,7 @@ class Study(Settings):
     about: About = About()
     responses: Source
     stimuli: Stimuli = Stimuli()
-    features: Backbone | None = None
+    features: Network | None = None
     evaluation: Evaluation = Evaluation()
     protocols: dict[Annotated[str, BeforeValidator(_word)], Described] = Field(default_factory=dict)
     decoders: dict[str, Entry] = Field(default_factory=dict, validate_default=True)
@@ -135,6 +137,7 @@ class Study(Settings):
     comparisons: dict[str, Names] = Field(default_factory=dict)
     """Lists of decoders that the report shows side by side, by title: an ablation, say, or backbones."""
     compute: Compute = Compute()
+    _file: Path | None = None
 
     @field_validator("decoders")
     @classmethod
@@ -171,12 +174,21 @@ class Study(Settings):
                 )
         return self
 
+    def model_post_init(self, context: Any) -> None:
+        """Remember the file that the settings were read from, if they were."""
+        self._file = (context or {}).get("file")
+
+    @property
+    def file(self) -> Path | None:
+        """The TOML file, for a study that was read from one."""
+        return self._file
+
     def require_region(self, name: str) -> None:
         """Refuse a name that is no region of the study."""
         if name not in (regions := [WHOLE, *self.regions]):
             raise InputError(f"The study has no region {name!r}. {suggest(name, regions)}")
 
-    def backbone(self, decoder: str) -> Backbone | None:
+    def backbone(self, decoder: str) -> Network | None:
         """Return the network whose features a decoder gets, if it has a use for any."""
         entry = self.decoders[decoder]
         if entry.features is False or not entry.uses_features:

@@ -15,6 +15,7 @@ from actdecode.evaluation.labels import GIVEN_STIMULUS
 from actdecode.fmri.betas.labels import require_names
 from actdecode.store.settings import resolve
 from actdecode.store.tables import BLANKS, MISSING, blanked, numbers, read_table
+from actdecode.study.films import film_cuts
 from actdecode.video import Clip, Directory
 from actdecode.video.clips import contents
 
@@ -34,11 +35,14 @@ class StimulusTable:
         The text `COLUMNS` and any others, with absolute files, and with ``start`` and ``end`` as seconds or NaN.
     path
         The file that they came from. None if the responses named the actions.
+    annotated
+        Whether they are stretches of time series, whose annotations may have blanks.
     """
 
     rows: pd.DataFrame
     path: Path | None
     notes: tuple[str, ...] = ()
+    annotated: bool = False
 
     @classmethod
     def read(cls, path: Path, label: str = "action") -> Self:
@@ -106,12 +110,7 @@ class StimulusTable:
                 )
         rows = samples[["stimulus", *constant.index[constant]]].drop_duplicates("stimulus")
         rows = rows.assign(**{name: "" for name in COLUMNS if name not in rows})
-        rows = rows.assign(start=np.nan, end=np.nan)
-        if {"volumes", "film", "start", "end"} <= set(responses.samples):  # a time series names its video
-            cuts = responses.samples.loc[rows.index]
-            times = {name: pd.to_numeric(cuts[name], errors="coerce") for name in ("start", "end")}
-            rows = rows.assign(file=cuts["film"], **times)
-        return cls(rows, None)
+        return cls(rows.assign(start=np.nan, end=np.nan), None, annotated="volumes" in samples)
 
     def join(self, responses: Responses) -> Responses:
         """Label responses from the rows of their stimuli. Notes tell of all that was not a plain match."""
@@ -136,9 +135,13 @@ class StimulusTable:
 
     def used_by(self, responses: Responses, files: dict[str, Path]) -> Self:
         """Keep the stimuli that have responses, and fill in the files that the responses' source knows of."""
-        known = {row: str(files.get(name, "")) for name, row in self._find(responses).items()}
+        found = self._find(responses)
+        known = {row: str(files.get(name, "")) for name, row in found.items()}
         rows = self.rows.reset_index(drop=True).loc[sorted(known)]
         rows["file"] = rows["file"].mask(rows["file"] == "", pd.Series(known))
+        cuts = film_cuts(responses.samples).rename(index=found)
+        cuts = cuts[rows["file"][cuts.index] == ""]
+        rows.loc[cuts.index, ["file", "start", "end"]] = cuts
         return replace(self, rows=rows.reset_index(drop=True))
 
     def labelled_as(self, responses: Responses) -> Self:
@@ -158,7 +161,7 @@ class StimulusTable:
 
     def twins(self) -> list[tuple[str, str]]:
         """Return the pairs of stimuli whose files are identical, and whose spans of them overlap."""
-        clips = [clip for clip in self.clips() if clip.has_file]
+        clips = [clip for clip in self.clips() if clip.path.is_file()]
         films: dict[str, list[Clip]] = {}
         for content, clip in zip(contents(clips), clips, strict=True):
             films.setdefault(content, []).append(clip)

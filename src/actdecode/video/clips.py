@@ -116,5 +116,8 @@ def by_file(clips: Sequence[Clip]) -> list[list[Clip]]:
 
 def contents(clips: Sequence[Clip]) -> list[str]:
     """Return a digest of each clip's file. A film that many clips are cut from is read once."""
-    digests = {path: digest(present(path)) for path in dict.fromkeys(clip.path for clip in clips)}
+    digests = {
+        path: digest(path if path.is_file() else present(path))
+        for path in dict.fromkeys(clip.path for clip in clips)
+    }
     return [digests[clip.path] for clip in clips]

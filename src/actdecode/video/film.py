@@ -99,7 +99,8 @@ class Film:
                 wanted = f"from {start:g} s" + (f" to {end:g} s" if end < math.inf else "")
                 raise InputError(
                     f"{self.path} lasts {length:.2f} s, but a clip is cut from it {wanted}. "
-                    "Give start and end in seconds, within the film."
+                    "Give start and end in seconds, within the film. If a scan outlasts its film, give its "
+                    "'last_volume' in the table of runs."
                 )
         return [min(end, length) for _, end in spans], keyframes
 

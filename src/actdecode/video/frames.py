@@ -70,8 +70,25 @@ def _read(clips: Sequence[Clip], moments: Sequence[float] | Array, short: int) -
 
 def thumbnail(clip: Clip, size: int) -> Array:
     """Return the clip's middle frame as (height, width, 3) uint8 RGB, with a long side of `size` pixels."""
-    picture = Image.fromarray(read_frames(clip, [0.5], size)[0])
-    return np.asarray(ImageOps.contain(picture, (size, size)))
+    return _contained(read_frames(clip, [0.5], size), size)
+
+
+def thumbnails(clips: Sequence[Clip], size: int, cpus: int) -> dict[int, Array]:
+    """Return the `thumbnail` of each clip that can be read, by its number. A film is decoded once."""
+
+    def of_file(group: list[Clip]) -> dict[Clip, Array]:
+        return {
+            c: _contained(frames, size) for c, frames in zip(group, _read(group, [0.5], size), strict=True)
+        }
+
+    found: dict[Clip, Array] = {}
+    for outcome in ahead(attempt(of_file), by_file(clips), cpus):
+        found |= {} if isinstance(outcome, InputError) else outcome
+    return {number: found[clip] for number, clip in enumerate(clips) if clip in found}
+
+
+def _contained(frames: Array, size: int) -> Array:
+    return np.asarray(ImageOps.contain(Image.fromarray(frames[0]), (size, size)))
 
 
 def require_readable(clips: Sequence[Clip]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, RootModel, model_validator
+from pydantic import ConfigDict, Discriminator, Field, RootModel, Tag, model_validator
 
 from actdecode.data import Array, Features, InputError, Readout, listing
 from actdecode.video.backbone import Backbone
@@ -38,9 +38,21 @@ class Backbones(RootModel[Annotated[tuple[Backbone, ...], Field(min_length=1)]])
         return " + ".join(backbone.backbone for backbone in self.root)
 
     @property
-    def needs_files(self) -> bool:
-        """Whether any of them reads the stimuli's videos or pictures."""
-        return any(backbone.needs_files for backbone in self.root)
+    def open_vocabulary(self) -> bool:
+        """Never: their joint readout is made for the study's own actions."""
+        return False
+
+
+Network = Annotated[
+    Annotated[Backbone, Tag("backbone")] | Annotated[Backbones, Tag("backbones")],
+    Discriminator(lambda value: "backbones" if isinstance(value, list | tuple | Backbones) else "backbone"),
+]
+"""One backbone, or a list of them."""
+
+
+def each_backbone(network: Backbone | Backbones) -> tuple[Backbone, ...]:
+    """Return the backbones of one or several."""
+    return network.root if isinstance(network, Backbones) else (network,)
 
 
 def _name(backbone: Backbone) -> str:

@@ -17,7 +17,10 @@ def name_stimuli(runs: Sequence[pd.DataFrame], windows: bool) -> list[pd.DataFra
     """
     samples = pd.concat(runs, ignore_index=True)
     text = (
-        samples.reindex(columns=[*SCAN, "shown", "stimulus", "action"]).astype(object).fillna("").astype(str)
+        samples.reindex(columns=[*SCAN, "shown", "film", "stimulus", "action"])
+        .astype(object)
+        .fillna("")
+        .astype(str)
     )
     moments = (
         _shown(text)
@@ -46,6 +49,9 @@ def _shown(text: pd.DataFrame) -> pd.Series:
     shown = (text["task"] + " " + run).str.strip()
     if (text.groupby(["subject", shown])["session"].nunique() > 1).any():
         shown = ("session " + text["session"] + " " + shown).str.strip()
+    films = text["film"].str.replace(r".*[/\\]", "", regex=True)
+    if (films.groupby(shown).nunique() > 1).any():  # people saw the films in different orders
+        shown = shown.mask(films != "", films)
     return text["shown"].mask(text["shown"] == "", shown)
 
 

@@ -44,11 +44,10 @@ def finetune(
     How training went. Under torchrun, every process but the first returns None.
     """
     recipe = recipe or Finetune()
+    require_writable_file(Path(out))
     require_suffix(Path(out), [".safetensors"], "weights")
     require_torch("Fine-tuning")
     examples = read_examples(Path(source), recipe.classes)
-    clips = [*stimuli, *(example.clip for example in examples)]
-    require_writable_file(Path(out), [source, recipe.weights or "", *(clip.path for clip in clips)])
 
     from actdecode.video.finetuning.job import run
 
