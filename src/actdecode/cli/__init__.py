@@ -11,7 +11,6 @@ from cyclopts import App, CycloptsError, Parameter
 from actdecode.cli.decoders import fit, predict
 from actdecode.cli.networks import features, finetune
 from actdecode.cli.studies import check, demo, example, init, report, run
-from actdecode.store.atomic import DISK_FULL
 
 COMMANDS: list[Callable[..., None]] = [
     demo,
@@ -68,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         _stop(f"Out of memory while loading a library ({error}). Raise the limit of 'ulimit -v'.")
     except OSError as error:
+        from actdecode.store.atomic import DISK_FULL
+
         fix = "Free some space" if error.errno in DISK_FULL else "Check the path and its permissions"
         _stop(f"{error.filename or 'A file'}: {error.strerror or error}. {fix}, and run again.")
     except ValueError as error:
