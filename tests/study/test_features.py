@@ -97,9 +97,9 @@ def test_windows_are_cut_from_the_film_that_their_run_showed(series):
 
 def test_a_window_is_described_by_all_that_it_overlaps(series, texts):
     study = load_study(series, ["features={backbone='lab/words', text='What'}"])
-    assert Plan.of(study).stimuli.rows["what"].tolist()[:3] == ["a; b\nc", "c\ndd", ""]
-    assert load_data(study)[1].layer("embedding").shape == (6, 2)
-    assert sorted(texts) == ["", "a; b", "c", "dd"]
+    assert Plan.of(study).stimuli.rows["what"].tolist() == ["a; b\nc", "c\ndd"] * 2
+    assert load_data(study)[1].layer("embedding").shape == (4, 2)
+    assert sorted(texts) == ["a; b", "c", "dd"]
 
 
 def test_files_that_are_not_fetched_stop_only_a_backbone_that_reads_them(folder, cli, refused):

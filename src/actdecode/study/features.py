@@ -58,9 +58,6 @@ def _clips(backbone: Backbone, stimuli: StimulusTable) -> list[Clip]:
             f"{source} has no column {backbone.text!r} with one text for each stimulus. "
             f"{suggest(column, rows.columns)} If the texts are in another file, name it in features.table."
         )
-    # A cell may have several descriptions, one to a line. Annotations may leave a stretch of a scan without any.
-    silent = ("",) if stimuli.annotated and any(rows[column]) else ()
-    texts = [
-        tuple(filter(str.strip, cell.splitlines())) or silent for cell in blanked(rows[column].astype(str))
-    ]
+    # A cell may have several descriptions, one to a line.
+    texts = [tuple(filter(str.strip, cell.splitlines())) for cell in blanked(rows[column].astype(str))]
     return [replace(clip, texts=own) for clip, own in zip(stimuli.clips(), texts, strict=True)]

@@ -35,14 +35,11 @@ class StimulusTable:
         The text `COLUMNS` and any others, with absolute files, and with ``start`` and ``end`` as seconds or NaN.
     path
         The file that they came from. None if the responses named the actions.
-    annotated
-        Whether they are stretches of time series, whose annotations may have blanks.
     """
 
     rows: pd.DataFrame
     path: Path | None
     notes: tuple[str, ...] = ()
-    annotated: bool = False
 
     @classmethod
     def read(cls, path: Path, label: str = "action") -> Self:
@@ -110,7 +107,7 @@ class StimulusTable:
                 )
         rows = samples[["stimulus", *constant.index[constant]]].drop_duplicates("stimulus")
         rows = rows.assign(**{name: "" for name in COLUMNS if name not in rows})
-        return cls(rows.assign(start=np.nan, end=np.nan), None, annotated="volumes" in samples)
+        return cls(rows.assign(start=np.nan, end=np.nan), None)
 
     def join(self, responses: Responses) -> Responses:
         """Label responses from the rows of their stimuli. Notes tell of all that was not a plain match."""
