@@ -43,7 +43,9 @@ class Design:
         rng = np.random.default_rng(seed)
         meanings = rng.normal(size=(self.actions, MEANINGS))
         through_features = meanings @ rng.normal(size=(MEANINGS, VOXELS)) / MEANINGS**0.5
-        patterns = through_features if self.protocol == "new-action" else rng.normal(size=(self.actions, VOXELS))
+        patterns = (
+            through_features if self.protocol == "new-action" else rng.normal(size=(self.actions, VOXELS))
+        )
         action_of = np.arange(self.actions).repeat(self.videos)
         evoked = effect * patterns[action_of] + self.video_signal * rng.normal(size=(len(action_of), VOXELS))
         drift = self.drift * _serial(rng, len(action_of), 0.9)
@@ -67,7 +69,9 @@ class Design:
         labels |= {name: table[name] for name in ("subject", *self.given)}
         layer = (meanings[action_of] + 0.3 * rng.normal(size=(len(names), MEANINGS))).astype(np.float32)
         readout = Readout("late", tuple(actions), meanings, -0.5 * np.square(meanings).sum(axis=1))
-        return Responses.of(np.vstack(values), duration=DURATION, **labels), Features(tuple(names), {"late": layer}, readout)
+        return Responses.of(np.vstack(values), duration=DURATION, **labels), Features(
+            tuple(names), {"late": layer}, readout
+        )
 
     def _runs(self, rng: np.random.Generator) -> list[np.ndarray]:
         blocks = np.arange(self.actions * self.videos).reshape(self.actions, self.videos)
@@ -112,5 +116,7 @@ RISKY = {
     "new-video, one action per run": Design("new-video", 5, 8, 4, 1, order="action per run", given=("run",)),
     "new-video, one blocked order": Design("new-video", 5, 8, 4, 1, order="fixed"),
     "The same, with no onset": Design("new-video", 5, 8, 4, 1, order="fixed", given=("run",)),
-    "new-video, overlapping betas in blocks": Design("new-video", 5, 8, 2, 2, order="blocks", video_signal=1, mixing=0.4),
+    "new-video, overlapping betas in blocks": Design(
+        "new-video", 5, 8, 2, 2, order="blocks", video_signal=1, mixing=0.4
+    ),
 }

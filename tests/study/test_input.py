@@ -72,7 +72,7 @@ def test_one_subject_and_mismatched_voxels(folder, refused):
     rows = [f"{s},action 0{n + 1} video 1,{s}.npy,{n}" for s in "ab" for n in range(8)]
     np.save("a.npy", np.random.default_rng(0).random((8, 30)))
     np.save("b.npy", np.random.default_rng(0).random((8, 31)))
-    for kept, words in ((rows, "has 31 voxels, but 'a' has 30"), (rows[:8], "only one subject")):
+    for kept, words in ((rows, "not in one space"), (rows[:8], "only one subject")):
         (folder / "responses.csv").write_text("\n".join(["subject,stimulus,file,index", *kept]))
         assert words in refused("check", "study.toml", "--set", "evaluation.protocols=new-subject")
 

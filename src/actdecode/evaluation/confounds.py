@@ -70,7 +70,7 @@ def find_confound(responses: Responses, folds: Sequence[Fold], shufflers: Sequen
     for reason, likeness in checks.items():
         votes = np.vstack([_votes(*likeness(fold), time.action, labels) for fold in folds])
         scores = standardised(votes, groups)
-        if not scores.any():
+        if shufflers[0].p([scores])[1][0] > ALPHA:
             continue
         p, right = shuffle_test(shufflers, scores, scores).p, np.mean(votes.argmax(axis=1) == label)
         if p <= LEVEL or (p <= ALPHA and right >= PERFECT):

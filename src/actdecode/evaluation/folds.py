@@ -104,8 +104,8 @@ def make_folds(responses: Responses, splits: Iterable[Split], time: Timeline) ->
     if (untested := sorted(wanted - tested)) or not folds:
         raise InputError(
             f"nothing of {listing(untested or responses.subjects)} can be tested. Each fold needs two or more "
-            "actions to learn, and test responses to the same actions: from another subject, from another run, "
-            "or to another video."
+            "actions to learn, and test responses to the same actions. Those must come from another subject or "
+            "run, or from another time in the run: an action that fills one block cannot be told from drift."
         )
     return folds
 

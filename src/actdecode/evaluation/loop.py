@@ -10,7 +10,7 @@ import pandas as pd
 
 from actdecode.data import Features, InputError, Responses, listing
 from actdecode.decode import Decoder
-from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS
+from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, require_videos
 from actdecode.decode.preprocessing.shared_film import require_shared_volumes, shared_stimuli
 from actdecode.evaluation.answers import Job, Outcome, answer_siblings
 from actdecode.evaluation.design import Design, Siblings, under
@@ -145,9 +145,10 @@ def _check(decoder: Decoder, responses: Responses, design: Design, has_features:
     calibrated = design.meaning.calibrated
     if design.meaning.zero_shot and not has_features:
         raise InputError(
-            "none of the actions that it tests is trained on, so it needs video features to reach them. Name a "
-            "backbone under [features], with the model 'templates' or with target = 'features'. If the actions "
-            "should be known, each needs responses in two or more runs, stretches of time or subjects."
+            "none of the actions that it tests is trained on. If that is not intended, each action needs responses "
+            "in two or more runs or separate stretches of time, since one block of it cannot be told from drift. "
+            "If it is, it needs video features to reach them: name a backbone under [features], with the model "
+            "'templates' or with target = 'features'."
         )
     if decoder.align == "shared" and not calibrated:
         raise InputError("align = 'shared' needs calibration videos, and this protocol has none.")
@@ -158,6 +159,8 @@ def _check(decoder: Decoder, responses: Responses, design: Design, has_features:
         if by_anatomy and not responses.shares_space:
             people = dict.fromkeys(subject[np.r_[train, folds[0].test]].tolist())
             _ = Responses(responses.values, responses.samples, {n: responses.spaces[n] for n in people}).space
+        elif not responses.shares_space:
+            require_videos(responses.samples.iloc[train])
         decoder.check(responses.samples.iloc[train], has_features)
         for fold in folds if calibrated else ():
             shared = fold.calibration[np.isin(stimulus[fold.calibration], stimulus[train])]

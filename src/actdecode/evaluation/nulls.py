@@ -5,7 +5,7 @@ a result must reject them all.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from actdecode.data import Array, Responses
 from actdecode.evaluation.folds import Fold
 from actdecode.evaluation.novelty import Novelty
 from actdecode.evaluation.serial import listed_in_time
-from actdecode.evaluation.timeline import Timeline, codes, varies_within
+from actdecode.evaluation.timeline import GAP, Timeline, codes, varies_within
 
 FEW = 24
 """A null with fewer units than this, less one for each stratum, is too coarse for approximations."""
@@ -35,6 +35,8 @@ class Null:
         What would give more units, if there are too few.
     moves
         The columns that a relabelling changes.
+    times : (samples,) or None
+        If given, a stratum's labels keep their order in these times, and are only rotated.
     """
 
     unit: Array
@@ -42,6 +44,7 @@ class Null:
     relabelling: str
     remedy: str = "Add subjects, runs or stimuli."
     moves: tuple[str, ...] = ("stimulus", "action")
+    times: Array | None = None
 
 
 def nulls_of(responses: Responses, folds: Sequence[Fold]) -> list[Null]:
@@ -60,7 +63,23 @@ def nulls_of(responses: Responses, folds: Sequence[Fold]) -> list[Null]:
         nulls.append(_subjects_share_nothing(time, subject, fold))
     if not (new.strangers or new.actions) or varies_within(subject, time.scan).any():
         nulls.append(_runs_share_nothing(responses, time, subject, fold))
-    return nulls
+    return nulls + _film_is_out_of_step(responses, time, nulls[0], fold)
+
+
+def _film_is_out_of_step(responses: Responses, time: Timeline, main: Null, fold: Array) -> list[Null]:
+    """Where each moment of a film has its own label, neighbouring labels are alike, as are neighbouring responses.
+
+    A shuffle breaks that likeness, and so spreads too little. A rotation in time keeps it.
+    """
+    tested = fold >= 0
+    in_one_order = time.shared or (time.timed.all() and "volumes" in responses.samples)
+    each_once = codes(main.stratum[tested], time.action[tested]).max() == codes(main.unit[tested]).max()
+    first, second = time.successive[:, tested[time.successive].all(axis=0)]
+    adjacent = (main.stratum[first] == main.stratum[second]) & (time.start[second] - time.end[first] < GAP)
+    if not (in_one_order and each_once and adjacent.sum() > tested.sum() / 2):
+        return []
+    words = "the labels were rotated in time against the responses"
+    return [replace(main, relabelling=words, times=time.start)]
 
 
 def _names_mean_nothing(time: Timeline, fold: Array) -> Null:

@@ -42,6 +42,8 @@ class Shuffler:
         Whether some tested samples are learnt from in other folds.
     symmetric
         Whether renaming the actions alike everywhere would change nothing.
+    rotates
+        Whether each stratum's labels are rotated rather than shuffled. Its units are then in order of time.
     """
 
     unit: Array
@@ -50,6 +52,7 @@ class Shuffler:
     label: Array
     dependent: bool
     symmetric: bool
+    rotates: bool
 
     @classmethod
     def of(cls, null: Null, responses: Responses, folds: Sequence[Fold]) -> Self:
@@ -58,13 +61,15 @@ class Shuffler:
         for fold in folds:
             learnt[fold.train] = learnt[fold.calibration] = True
         stratum, own = codes(null.stratum[tested]), codes(null.unit[tested])
+        if null.times is not None:
+            starts = pd.Series(null.times[tested]).groupby(own).min()
+            own = starts.rank(method="first").to_numpy(int)[own] - 1
         _, first, unit = np.unique(stratum * len(tested) + own, return_index=True, return_inverse=True)
         subject, label = (codes(responses.label(name)[tested]) for name in ("subject", "action"))
         dependent = bool(learnt[tested].any())
         symmetric = bool(learnt[tested].all()) and not folds[0].zero_shot
-        return cls(
-            unit, 1 / np.bincount(subject)[subject], stratum[first], label[first], dependent, symmetric
-        )
+        weight = 1 / np.bincount(subject)[subject]
+        return cls(unit, weight, stratum[first], label[first], dependent, symmetric, null.times is not None)
 
     @property
     def few(self) -> bool:
@@ -74,6 +79,8 @@ class Shuffler:
     @cached_property
     def smallest_p(self) -> float:
         """One over the number of relabellings that can be told apart."""
+        if self.rotates:
+            return float(np.exp(-np.log(np.bincount(self.stratum)).sum()))
         counts = np.zeros((self.stratum[-1] + 1, self.label.max() + 1), int)
         np.add.at(counts, (self.stratum, self.label), 1)
         ways = _log_factorials(counts.sum(axis=1)) - _log_factorials(counts[counts > 1])
@@ -94,18 +101,25 @@ class Shuffler:
 
         rng, as_good, done = seeded("shuffles"), np.zeros(targets.shape), 0
         while done < SHUFFLES and as_good.min() < ENOUGH:
-            order = np.argsort(self.stratum + rng.random((AT_ONCE, len(units))), axis=1)
-            totals = tables[:, units, self.label[order]].sum(axis=2)
+            totals = tables[:, units, self.label[self._draw(rng)]].sum(axis=2)
             as_good += (totals >= targets[..., None]).sum(axis=2)
             done += AT_ONCE
         plain, doubled = (1 + as_good) / (1 + done)
         return plain, np.maximum(np.maximum(plain, doubled), self.smallest_p)
 
+    def _draw(self, rng: np.random.Generator) -> Array:
+        """Return (`AT_ONCE`, units): the unit whose label each unit takes."""
+        if not self.rotates:
+            return np.argsort(self.stratum + rng.random((AT_ONCE, len(self.stratum))), axis=1)
+        sizes = np.bincount(self.stratum)
+        start, size = (np.cumsum(sizes) - sizes)[self.stratum], sizes[self.stratum]
+        turns = rng.integers(sizes, size=(AT_ONCE, len(sizes)))[:, self.stratum]
+        return start + (np.arange(len(start)) - start + turns) % size
+
     def _by_unit(self, values: Array) -> Array:
-        totals = pd.DataFrame(values * self.weight[:, None]).groupby(self.unit).sum().to_numpy()
-        weights = np.bincount(self.unit, self.weight)
-        means = pd.DataFrame(totals).groupby(self.stratum).sum().to_numpy()
-        means = means / np.bincount(self.stratum, weights)[:, None]
+        """Return each unit's (units, labels) weighted total, less what the mean of its stratum would give it."""
+        totals, weights = _sums(values * self.weight[:, None], self.unit), np.bincount(self.unit, self.weight)
+        means = _sums(totals, self.stratum) / np.bincount(self.stratum, weights)[:, None]
         return totals - weights[:, None] * means[self.stratum]
 
 
@@ -158,6 +172,11 @@ def standardised(scores: Array, groups: Array) -> Array:
     centred = (filled - means) * known
     power = np.bincount(groups, np.square(centred).mean(axis=1)) / np.bincount(groups)
     return centred / np.sqrt(np.where(power > 1e-20, power, np.inf))[groups, None]
+
+
+def _sums(rows: Array, groups: Array) -> Array:
+    order = np.argsort(groups, kind="stable")
+    return np.add.reduceat(rows[order], np.flatnonzero(np.diff(groups[order], prepend=-1)))
 
 
 def _log_factorials(counts: Array) -> float:
