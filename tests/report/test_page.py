@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -108,7 +109,7 @@ def tab(chromium):
 def test_the_page_is_whole_and_every_label_can_be_read(report, tab, study):
     _, page = report(study)
     tab.goto(page.as_uri())
-    assert not re.search(r"\b(nan|None|inf)\b", tab.inner_text("body"))
+    assert not re.search(r"\b(nan|None|inf|could not be made)\b", tab.inner_text("body"))
     assert tab.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
     for width in (360, 1280):
         tab.set_viewport_size({"width": width, "height": 900})
@@ -132,19 +133,30 @@ def test_the_check_of_labels_finds_faults(tab, tmp_path):
     assert tab.evaluate(FAULTY_LABELS) == ["two overlaps one", "three is clipped"]
 
 
-def test_every_link_leads_somewhere(report, tab):
+def test_the_page_alone_gives_its_figures_and_tables(report, tab, tmp_path):
     _, page = report(FULL)
-    tab.goto(page.as_uri())
+    tab.goto(Path(shutil.copy(page, tmp_path)).as_uri())
     for link in set(tab.evaluate("[...document.links].map((link) => link.getAttribute('href'))")):
-        assert tab.locator(link).count() == 1 if link.startswith("#") else (page.parent / link).is_file()
+        assert link.startswith(("blob:", "data:")) or tab.locator(link).count() == 1
     assert tab.locator("figure").count() == 14
+
+    def saved(name):
+        with tab.expect_download() as download:
+            tab.locator(f"a[download='{name}']").first.dispatch_event("click")
+        assert download.value.suggested_filename == name
+        return download.value.path()
+
+    for name in ("summary.tsv", "actions.tsv", "figures/protocols.svg"):
+        assert saved(Path(name).name).read_bytes() == (page.parent / name).read_bytes()
+    with Image.open(saved("protocols.png")) as picture:
+        assert picture.width == pytest.approx(7.1 * 300, abs=2) and picture.convert("L").getextrema()[0] < 99
 
 
 def test_names_stay_text(report, tab, awkward_names):
     _, page = report(FULL)
     tab.goto(page.as_uri())
     assert tab.inner_text("h1") == ABOUT.title
-    assert tab.locator("script").count() == 2 and tab.locator("i, u, s, img[onerror]").count() == 0
+    assert tab.locator("script").count() == 4 and tab.locator("i, u, s, img[onerror]").count() == 0
     assert "Simulated data" in tab.inner_text("header")
     assert all(text in tab.inner_text("#answer") for text in ("<i>few", "<u>a. <u>b", LONG))
     assert set(awkward_names) < set(tab.locator("#action option").all_text_contents())

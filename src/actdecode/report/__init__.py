@@ -1,5 +1,6 @@
 """The report: one self-contained page, with its figures and tables also as files."""
 
+import time
 from pathlib import Path
 
 from actdecode.store.digest import digest
@@ -8,7 +9,7 @@ from actdecode.study.results import Results
 
 __all__ = ["write_report"]
 
-VERSION = 3
+VERSION = 4
 """Raise this whenever the report changes, so that it is built again for results that have not."""
 PAGE = "report.html"
 
@@ -16,7 +17,8 @@ PAGE = "report.html"
 def write_report(results: Results, folder: str | Path) -> Path:
     """Write ``report.html``, ``figures/`` and the report's own tables into a folder, and return the page.
 
-    If they are already there for these results, nothing is drawn.
+    If they are already there for these results, nothing is drawn. A figure that fails leaves a sentence in its
+    place, and is tried again the next time.
     """
 
     def write(stage: Path) -> None:
@@ -24,5 +26,13 @@ def write_report(results: Results, folder: str | Path) -> Path:
 
         write_page(results, stage / PAGE)
 
-    publish(Path(folder), "report", digest(VERSION, results.key), write, inputs=results.record.inputs)
-    return Path(folder) / PAGE
+    page = Path(folder) / PAGE
+    has_gaps = page.is_file() and b'<p class="failed">' in page.read_bytes()
+    publish(
+        Path(folder),
+        "report",
+        digest(VERSION, results.key, has_gaps and time.time()),
+        write,
+        inputs=results.record.inputs,
+    )
+    return page

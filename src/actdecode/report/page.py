@@ -1,63 +1,39 @@
 """Filling the template. It holds the page's order and captions; this gives it figures, tables and words."""
 
-import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
 from actdecode.report import choosing, figures, tables, wording
-from actdecode.report.browser import browser_data, data_address
+from actdecode.report.browser import browser_data
 from actdecode.report.figures import accuracy, answers, brain, checks
-from actdecode.report.figures.style import styled
+from actdecode.report.gallery import Downloads, Gallery
 from actdecode.report.methods import describe_methods
 from actdecode.report.references import cited_in
+from actdecode.store.progress import console
 from actdecode.store.tables import write_table
 from actdecode.study.results import Results
 
-PIXELS_PER_INCH = 124
-"""On the page, where a figure is read from further away than in print."""
 
-
-@dataclass(frozen=True)
-class Picture:
-    """A saved figure: its number, its files' name, its SVG as an address, and its size in pixels."""
-
-    number: int
-    name: str
-    address: str
-    width: int
-    height: int
-
-
-@dataclass
-class Gallery:
-    """Saves and numbers figures as the template reaches them."""
-
-    folder: Path
-    names: list[str] = field(default_factory=list)
-
-    def add(self, title: str, figure: Figure) -> Picture:
-        """Save a figure as SVG and PNG. Its title may be a user's text, so the name keeps only plain letters."""
-        name = "-".join(re.findall("[a-z0-9]+", title.lower()))[:60].rstrip("-")
-        while name in self.names:
-            name += f"-{len(self.names) + 1}"
-        self.names.append(name)
-        self.folder.mkdir(exist_ok=True)
-        with styled():  # lay out once, rather than once for each format
-            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-            figure.set_layout_engine(None)
-        figure.savefig(svg := self.folder / f"{name}.svg", metadata={"Date": None})
-        figure.savefig(self.folder / f"{name}.png", pil_kwargs={"compress_level": 3})
-        width, height = (round(inches * PIXELS_PER_INCH) for inches in figure.get_size_inches())
-        return Picture(len(self.names), name, data_address(svg.read_bytes(), "image/svg+xml"), width, height)
+def attempt(what: str, caller: Callable[[], str]) -> str:
+    """Return a part of the page or, if it fails, a sentence in its place. No part is worth losing the rest for."""
+    try:
+        return caller()
+    except OSError:
+        raise
+    except Exception as error:
+        sentence = f"{what} could not be made, and the scores are unaffected. The cause: {error!r}"
+        console.print(sentence)
+        return Markup('<p class="failed">{}</p>').format(sentence)
 
 
 def write_page(results: Results, path: Path) -> None:
     """Write the page, and beside it the figures and the report's own tables."""
-    for name, table in tables.file_tables(results).items():
+    own_tables = tables.file_tables(results)
+    for name, table in own_tables.items():
         write_table(path.with_name(f"{name}.tsv"), table)
     environment = Environment(
         loader=PackageLoader("actdecode.report"),
@@ -88,7 +64,10 @@ def write_page(results: Results, path: Path) -> None:
         references=cited_in(" ".join(text for _, text in methods)),
         gallery=Gallery(path.with_name("figures")),
         choosing=choosing,
-        figures=figures,
+        downloads=Downloads(results.tables() | own_tables),
+        attempt=attempt,
+        # In the template, a figure's call only notes its arguments. The gallery draws it, within an attempt.
+        figures={name: partial(partial, getattr(figures, name)) for name in figures.__all__},
         tables=tables,
         wording=wording,
     )

@@ -139,6 +139,17 @@ class Results:
         """A digest of everything here."""
         return digest(self)
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that `save` writes, each by its file's name without ``.tsv``."""
+        return {
+            "scores": self.scores,
+            "summary": self.summary,
+            "predictions": prediction_table(self.predictions),
+            "comparisons": self.comparisons,
+            "subjects": self.subjects,
+            "cutoff-curve": self.curve,
+        }
+
     def save(self, folder: str | Path) -> None:
         """Write the tables, the maps, the settings and `results.h5`. Earlier results move to ``earlier/``."""
         publish(Path(folder), "results", self.key, self._write, supersedes=True, inputs=self.record.inputs)
@@ -169,14 +180,7 @@ class Results:
     def _write(self, folder: Path) -> None:
         write_archive(folder / FILE, "results", VERSION, encode(self))
         write_text(folder / "settings.toml", tomli_w.dumps(self.record.settings))
-        tables = {
-            "scores": self.scores,
-            "summary": self.summary,
-            "predictions": prediction_table(self.predictions),
-            "comparisons": self.comparisons,
-            "subjects": self.subjects,
-            "cutoff-curve": self.curve,
-        }
+        tables = self.tables()
         for name, found in self.maps.items():
             assert self.space is not None
             try:
