@@ -105,9 +105,13 @@ def _mixup(mixup: Table | None) -> str:
     )
 
 
-def _features(settings: Table, backbone: str, ran: list[Predictions]) -> str:
+def _cited(backbone: str) -> str:
     cited = "; ".join(source for word, source in SOURCES.items() if word in backbone.lower())
-    network = backbone + (f" ({cited})" if cited else "")
+    return backbone + (f" ({cited})" if cited else "")
+
+
+def _features(settings: Table, backbone: str, ran: list[Predictions]) -> str:
+    network = "; and ".join(map(_cited, backbone.split("; and ")))
     layers = f", in {in_words(settings['layers'])}" if settings["layers"] else ""
     if settings["target"] == "features":
         return f"Features came from {network}{layers}."
