@@ -10,8 +10,10 @@ from nilearn.decoding import SearchLight
 from sklearn.neighbors import NearestCentroid
 from threadpoolctl import threadpool_limits
 
-from actdecode.data import Responses, Space
-from actdecode.inspection.searchlight import searchlight
+from actdecode import Responses, Runner, Space
+from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.evaluation.design import Design
+from actdecode.inspection.searchlight import Searchlight
 
 RADIUS, ACTIONS, VIDEOS = 6.0, 39, 78
 
@@ -25,7 +27,12 @@ def rows(quick: bool) -> Iterator[Row]:
     responses = Responses.of(values, Space.from_mask(mask, affine), subject=subject, action=action)
     splits = [(np.flatnonzero(subject != n), np.flatnonzero(subject == n)) for n in range(subjects)]
 
-    image = nib.Nifti1Image(responses.values.T.reshape(*mask.shape, -1), affine)
+    def search(permutations: int) -> np.ndarray:
+        searchlight = Searchlight.of(Design.of(responses, "new-subject"), RADIUS, {})
+        return searchlight.run(permutations, 0, Runner(workers=1)).accuracy
+
+    scaled = np.vstack([Scaler.fit(rows)(rows) for rows in np.split(responses.values, subjects)])
+    image = nib.Nifti1Image(scaled.T.reshape(*mask.shape, -1), affine)
     peer = SearchLight(
         nib.Nifti1Image(mask.astype(np.uint8), affine),
         radius=RADIUS,
@@ -35,12 +42,12 @@ def rows(quick: bool) -> Iterator[Row]:
     )
     maps = []
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        ours = measure(
-            lambda: maps.append(searchlight(((responses[a], responses[b]) for a, b in splits), RADIUS)), 3
-        )
+        ours = measure(lambda: maps.append(search(0)), 3)
+        tested = measure(lambda: search(99))
         theirs = measure(lambda: peer.fit(image, action))
     work = (
         f"Searchlight: {mask.size:,} voxels, {subjects} folds, {ACTIONS} actions, {RADIUS:g} mm, one thread"
     )
     note = f"Simulated. The maps differ by at most {np.abs(maps[0] - peer.scores_[mask]).max():.4f}."
     yield Row(work, ours, "nilearn SearchLight with NearestCentroid", theirs, note)
+    yield Row("The same, with 99 permutations for corrected p-values", tested, note="Simulated.")

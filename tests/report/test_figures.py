@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from actdecode.data import InputError, Space
 from actdecode.report import figures
 from actdecode.report.figures.answers import similarity_order
-from actdecode.report.figures.brain import project
 from actdecode.report.figures.style import fitted, styled
 from actdecode.report.tables import action_table, calibration_table, confusion_table
 
@@ -59,28 +58,13 @@ def test_actions_that_are_confused_end_up_together(families):
     assert np.count_nonzero(np.diff(families[order])) == 2
 
 
-@given(st.permutations(range(3)), st.tuples(*[st.sampled_from([-2, 3])] * 3))
-def test_projections_run_right_forward_and_up_however_the_grid_is_stored(axes, steps):
-    affine = np.eye(4)
-    affine[:3, :3] = np.diag(steps)[:, axes]
-    space = Space.from_mask(np.ones((3, 4, 5)), affine)
-    x, y, z = space.coordinates.T
-    side, back, top = project(x + 10 * y + 100 * z, space)
-    np.testing.assert_allclose(side, x.max() + 10 * np.unique(y)[:, None] + 100 * np.unique(z))
-    np.testing.assert_allclose(back, np.unique(x)[:, None] + 10 * y.max() + 100 * np.unique(z))
-    np.testing.assert_allclose(top, np.unique(x)[:, None] + 10 * np.unique(y) + 100 * z.max())
+def test_slices_lie_on_a_brain_only_in_a_template_space(made_up):
+    def width(results):
+        return np.ptp(figures.searchlight(results).axes[-1].get_xlim())
 
-
-def test_a_signed_projection_keeps_the_stronger_sign():
-    space = Space.from_mask(np.ones((2, 1, 1)), np.eye(4))
-    assert project(np.array([1, -3]), space, signed=True)[0] == -3
-
-
-def test_a_template_space_gets_a_brain_of_the_right_size_around_it(made_up):
     results = made_up(extras=True)
-    assert not figures.searchlight(results).axes[0].patches
-    side = figures.searchlight(replace(results, space=replace(results.space, name="MNI152NLin6Asym"))).axes[0]
-    np.testing.assert_allclose(side.patches[0].get_path().get_extents().intervalx, [-106, 72], atol=6)
+    assert width(results) < 20
+    assert width(replace(results, space=replace(results.space, name="MNI152NLin6Asym"))) > 130
 
 
 def test_a_figure_neither_takes_nor_changes_the_users_settings(made_up):

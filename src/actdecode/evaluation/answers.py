@@ -52,16 +52,21 @@ class Job:
     device: str
 
     def people(self, fold: Fold) -> Iterator[tuple[Array, bool]]:
-        """Yield a mask of each test subject's share of the fold, and whether their actions are varied."""
-        subjects, actions = (self.responses.label(name)[fold.test] for name in ("subject", "action"))
-        for subject in dict.fromkeys(subjects):
-            own = subjects == subject
-            commonest = np.unique(actions[own], return_counts=True)[1].max()
-            yield own, bool(commonest <= LARGEST_SHARE * own.sum())
+        """Return `people_of` a fold of the job's responses."""
+        return people_of(self.responses, fold)
 
     def fit(self, fold: Fold) -> Fitted:
         """Fit the decoder on a fold's training samples."""
         return self.decoder.fit(self.responses[fold.train], self.features, seed=self.seed, device=self.device)
+
+
+def people_of(responses: Responses, fold: Fold) -> Iterator[tuple[Array, bool]]:
+    """Yield a mask of each test subject's share of the fold, and whether their actions are varied."""
+    subjects, actions = (responses.label(name)[fold.test] for name in ("subject", "action"))
+    for subject in dict.fromkeys(subjects):
+        own = subjects == subject
+        commonest = np.unique(actions[own], return_counts=True)[1].max()
+        yield own, bool(commonest <= LARGEST_SHARE * own.sum())
 
 
 def answer_siblings(job: Job, folds: Siblings, fitted: Fitted | None = None) -> list[Outcome]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from actdecode.data import Array, Responses
 from actdecode.evaluation.folds import Fold
@@ -45,6 +46,14 @@ class Null:
     remedy: str = "Add subjects, runs or stimuli."
     moves: tuple[str, ...] = ("stimulus", "action")
     times: Array | None = None
+
+    def ordered_units(self, rows: Array) -> Array:
+        """Number the units of some samples from 0: in order of time if they rotate, and else of appearance."""
+        unit = codes(self.unit[rows])
+        if self.times is None:
+            return unit
+        starts = pd.Series(self.times[rows]).groupby(unit).min()
+        return starts.rank(method="first").to_numpy(int)[unit] - 1
 
 
 def nulls_of(responses: Responses, folds: Sequence[Fold]) -> list[Null]:

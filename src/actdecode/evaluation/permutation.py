@@ -97,6 +97,8 @@ class Relabeller:
     members : (samples,)
     moves
         The columns that a relabelling changes.
+    rotates
+        Whether each stratum's labels are rotated rather than shuffled. Its units are then in order of time.
     """
 
     unit: Array
@@ -106,21 +108,26 @@ class Relabeller:
     size: Array
     members: Array
     moves: tuple[str, ...]
+    rotates: bool
 
     @classmethod
     def of(cls, null: Null, responses: Responses) -> "Relabeller":
         """Index a null's units. Their samples are sorted by set and video, so that like takes the place of like."""
         stratum = codes(null.stratum)
-        keys = stratum * len(stratum) + codes(null.unit)
+        keys = stratum * len(stratum) + null.ordered_units(np.arange(len(stratum)))
         _, first, unit, size = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         members = np.lexsort((responses.label("stimulus"), responses.label("set"), unit))
         start = np.cumsum(size) - size
-        return cls(unit, np.argsort(members) - start[unit], stratum[first], start, size, members, null.moves)
+        place = np.argsort(members) - start[unit]
+        return cls(unit, place, stratum[first], start, size, members, null.moves, null.times is not None)
 
     def indices(self, seed: int, number: int) -> Array:
         """Return, for each sample, the sample whose labels it takes in one relabelling."""
-        keys = self.stratum + seeded("relabel", seed, number).random(len(self.stratum))
-        other = np.argsort(keys)[self.unit]
+        keys = seeded("relabel", seed, number).random(len(self.stratum))
+        if self.rotates:
+            sizes = np.bincount(self.stratum)
+            keys = (keys[self.stratum] + np.arange(len(keys)) / sizes[self.stratum]) % 1
+        other = np.argsort(self.stratum + keys)[self.unit]
         return self.members[self.start[other] + self.place % self.size[other]]
 
     def apply(self, job: Job, indices: Array) -> Job:

@@ -13,7 +13,6 @@ from math import lgamma
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from actdecode.data import Array, Responses
 from actdecode.data.findings import ALPHA
@@ -60,10 +59,7 @@ class Shuffler:
         tested, learnt = np.concatenate([fold.test for fold in folds]), np.zeros(len(responses), bool)
         for fold in folds:
             learnt[fold.train] = learnt[fold.calibration] = True
-        stratum, own = codes(null.stratum[tested]), codes(null.unit[tested])
-        if null.times is not None:
-            starts = pd.Series(null.times[tested]).groupby(own).min()
-            own = starts.rank(method="first").to_numpy(int)[own] - 1
+        stratum, own = codes(null.stratum[tested]), null.ordered_units(tested)
         _, first, unit = np.unique(stratum * len(tested) + own, return_index=True, return_inverse=True)
         subject, label = (codes(responses.label(name)[tested]) for name in ("subject", "action"))
         dependent = bool(learnt[tested].any())

@@ -1,5 +1,6 @@
-"""Where in the brain the actions are told apart."""
+"""Where in the brain the actions are told apart, and which features explain the responses."""
 
-from actdecode.inspection.maps import searchlight_map
+from actdecode.inspection.importance import importance_map
+from actdecode.inspection.searchlight import searchlight_map, searchlight_test
 
-__all__ = ["searchlight_map"]
+__all__ = ["importance_map", "searchlight_map", "searchlight_test"]

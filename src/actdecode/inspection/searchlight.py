@@ -1,111 +1,171 @@
-"""Where in the brain actions can be told apart: a nearest-centroid classifier in a sphere at each voxel."""
+"""Where in the brain actions can be told apart: a nearest-centroid classifier around each voxel or vertex."""
 
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from actdecode.data import Array, InputError, Responses, Space
+from actdecode.data import Array, InputError, Responses
+from actdecode.data.codec import storable
+from actdecode.data.metrics import membership
+from actdecode.evaluation import Folds, Protocol
+from actdecode.evaluation.design import Design, Siblings
+from actdecode.evaluation.evaluating import design_for
+from actdecode.evaluation.loop import over_folds
+from actdecode.evaluation.nulls import Null
+from actdecode.evaluation.permutation import Relabeller
+from actdecode.evaluation.timeline import codes
+from actdecode.fmri.meshes import Mesh, read_meshes
+from actdecode.inspection.centroids import by_voxel, scale_sides, score_centroids
+from actdecode.inspection.neighbourhoods import Neighbourhoods
+from actdecode.store.runner import Runner
 
-LARGEST_SPHERE = 20_000
-CHUNK = 1 << 20
-"""The numbers that one pass over some spheres may hold."""
+USUAL = 99
+"""The number of permutations."""
+QUICK_SECONDS = 60
+"""The most that they may be expected to take, on one core, to run without being asked for."""
+MOST_HELD = 1 << 25
+"""The numbers that all folds' maps of one batch of permutations may hold."""
 
 
-def searchlight(folds: Iterable[tuple[Responses, Responses]], radius_mm: float) -> Array:
-    """Return each voxel's accuracy at naming the `action`, averaged over folds.
+@storable
+@dataclass(frozen=True, eq=False)
+class SearchlightMaps:
+    """What a searchlight found.
+
+    Attributes
+    ----------
+    accuracy : (voxels,)
+        Top-1, as a mean over subjects.
+    p : (voxels,) or None
+        Corrected for all voxels together, by the maximum statistic. None if there were no permutations.
+    """
+
+    accuracy: Array
+    p: Array | None = None
+
+
+def searchlight_map(
+    responses: Responses,
+    protocol: str | Protocol = "new-subject",
+    radius: float = 8,
+    folds: Folds | None = None,
+    *,
+    meshes: Mapping[str, Any] | None = None,
+    label: str = "action",
+) -> Array:
+    """Return the (voxels,) top-1 accuracy of a nearest-centroid classifier around each voxel or vertex.
 
     Parameters
     ----------
-    folds
-        Pairs of training and test responses, already scaled, in one volume space. They are taken one at a
-        time, so a generator keeps one fold in memory.
-    radius_mm
-        A sphere holds the voxels of the space whose centres are at most this far from its own.
-
-    Returns
-    -------
-    (voxels,) float
-        A test sample counts as right where its action's training mean is the nearest, by Euclidean distance.
+    responses, protocol, folds, label
+        As for `evaluate`. All subjects must share their voxels.
+    radius
+        In mm: of a sphere in a volume, and along the mesh on a surface.
+    meshes
+        For surfaces: the ``left`` and the ``right`` mesh, as files or as nilearn's meshes.
     """
-    accuracies, spheres = [], None
-    for train, test in folds:
-        spheres = spheres or Spheres(train.space, radius_mm)
-        if not (spheres.cover(train.space) and spheres.cover(test.space)):
-            raise InputError("A searchlight needs the same voxels in all training and test responses.")
-        accuracies.append(_accuracy(train, test, spheres))
-    if not accuracies:
-        raise InputError("A searchlight needs at least one fold.")
-    return np.mean(accuracies, axis=0)
+    return searchlight_test(responses, protocol, radius, folds, 0, meshes=meshes, label=label).accuracy
 
 
-class Spheres:
-    """The neighbours of each voxel of a space, looked up on demand."""
+def searchlight_test(
+    responses: Responses,
+    protocol: str | Protocol = "new-subject",
+    radius: float = 8,
+    folds: Folds | None = None,
+    permutations: int = USUAL,
+    *,
+    meshes: Mapping[str, Any] | None = None,
+    label: str = "action",
+    seed: int = 0,
+) -> SearchlightMaps:
+    """Return `searchlight_map` as ``accuracy``, and the family-wise corrected (voxels,) p-values as ``p``.
 
-    def __init__(self, space: Space, radius_mm: float) -> None:
-        ijk = space.ijk
-        if ijk is None or space.affine is None:
+    Every searchlight is refitted on `permutations` relabellings under the protocol's null, which `seed` sets. A design
+    whose runs or times give the labels away is refused, since no permutation test of it is valid.
+    """
+    design = design_for(responses, protocol, label, folds)
+    searchlight = Searchlight.of(design, radius, read_meshes(meshes, responses.space))
+    if permutations and design.confound:
+        raise InputError(f"The protocol {design.name!r} is confounded in these data. {design.confound}")
+    return searchlight.run(permutations, seed, Runner())
+
+
+@dataclass(frozen=True, eq=False)
+class Searchlight:
+    """A searchlight under a protocol, checked and ready to run."""
+
+    design: Design
+    neighbourhoods: Neighbourhoods
+
+    @classmethod
+    def of(cls, design: Design, radius: float, meshes: Mapping[str, Mesh]) -> Self:
+        """Refuse a design or a space in which no searchlight can run."""
+        if design.meaning.zero_shot:
             raise InputError(
-                "A searchlight needs to know where every voxel lies in a volume, but these responses are "
-                "on a surface or in bare arrays. Give them as NIfTI files, or decode by region instead."
+                "A searchlight needs a protocol that tests the actions that it trains on. Use one other than "
+                "'new-action', or remove evaluation.searchlight."
             )
-        axes = space.affine[:3, :3]
-        most = (LARGEST_SPHERE * abs(np.linalg.det(axes)) * 3 / (4 * np.pi)) ** (1 / 3)
-        if not 0 < radius_mm <= most:
+        if not design.responses.shares_space:
             raise InputError(
-                f"The searchlight's radius is {radius_mm:g} mm. On this grid it must be above 0 and at most "
-                f"{int(most)} mm (spheres of {LARGEST_SPHERE:,} voxels)."
+                "A searchlight needs the same voxels in every subject. Put them in one space, or remove "
+                "evaluation.searchlight."
             )
-        radius = radius_mm * (1 + 1e-6)  # so that an affine's rounding never drops the sphere's outer shell
-        reach = np.minimum(radius * np.linalg.norm(np.linalg.inv(axes), axis=1), np.ptp(ijk, axis=0))
-        reach = reach.astype(int)
-        steps = np.array(list(product(*(range(-n, n + 1) for n in reach))))
-        steps = steps[np.linalg.norm(steps @ axes.T, axis=1) <= radius]
+        return cls(design, Neighbourhoods(design.responses.space, radius, meshes))
 
-        # A grid with a margin, which holds each voxel's column, and one past the last wherever there is none.
-        grid = np.full(ijk.max(axis=0) + 1 + 2 * reach, len(space), np.int32)
-        grid[tuple((ijk + reach).T)] = np.arange(len(space))
-        strides = np.array(grid.strides) // grid.itemsize
-        self.space, self.grid = space, grid.ravel()
-        self.centres, self.steps = (ijk + reach) @ strides, steps @ strides
+    @property
+    def null(self) -> Null:
+        """The protocol's main null or, for a film, its rotation in time. A shuffle of a film spreads too little."""
+        return next((null for null in self.design.nulls if null.times is not None), self.design.nulls[0])
 
-    def cover(self, space: Space) -> bool:
-        """Say whether a space has the same voxels, in the same order."""
-        return space == self.space
+    @property
+    def is_quick(self) -> bool:
+        """Whether the usual number of permutations is affordable. It is judged from sizes, never from a clock."""
+        work, width = 0.0, self.neighbourhoods.width
+        for folds in self.design.siblings:
+            tests = sum(len(fold.test) for fold in folds)
+            work += len(folds[0].actions) * (tests * (width + 30) + 30 * width + len(folds[0].train))
+        return USUAL * 5e-11 * work * len(self.design.responses.space) <= QUICK_SECONDS
 
-    def __getitem__(self, voxels: slice) -> Array:
-        """Return the (voxels, sphere size) columns around some voxels."""
-        return self.grid[self.centres[voxels, None] + self.steps]
+    def run(self, permutations: int, seed: int, runner: Runner) -> SearchlightMaps:
+        """Map the accuracy, and compare it with the best voxel under each of some relabellings."""
+        responses = self.design.responses
+        accuracy, gain = self._maps([np.arange(len(responses))], runner, "Searchlight")[:, 0]
+        if not permutations:
+            return SearchlightMaps(accuracy)
+        relabeller, best = Relabeller.of(self.null, responses), []
+        step = max(1, MOST_HELD // (2 * len(self.design.siblings) * len(gain)))
+        for start in range(0, permutations, step):
+            relabellings = [relabeller.indices(seed, n) for n in range(permutations)[start : start + step]]
+            best += self._maps(relabellings, runner, "Searchlight: permutations")[1].max(axis=1).tolist()
+        as_good = permutations - np.searchsorted(np.sort(best), gain - 1e-6)
+        return SearchlightMaps(accuracy, (1 + as_good) / (1 + permutations))
 
+    def _maps(self, relabellings: Sequence[Array], runner: Runner, title: str) -> Array:
+        """Return (2, relabellings, voxels): the accuracy, and its distance from its own chance level."""
+        work, memory = partial(self._search, relabellings), 3 * self.design.responses.values.nbytes
+        return np.sum(over_folds(self.design, work, None, runner.here, title, memory=memory), axis=0)
 
-def _accuracy(train: Responses, test: Responses, spheres: Spheres) -> Array:
-    labels = train.label("action")
-    actions = np.unique(labels)
-    truth = test.label("action")[:, None] == actions
-    if len(actions) < 2 or not truth.any():
-        raise InputError(
-            "A searchlight needs two or more training actions, and test samples of those actions. Use a "
-            "protocol other than 'new-action'."
-        )
-    answers = np.where(truth.any(axis=1), truth.argmax(axis=1), -1)
-    means = np.array([train.values[labels == action].mean(axis=0, dtype=float) for action in actions])
-    centre = means.mean(axis=0)  # distances ignore it, and float32 is more exact without it
-    centroids, samples = (_by_voxel(rows, centre) for rows in (means, test.values))
-    halved = np.square(centroids) / 2
+    def _search(self, relabellings: Sequence[Array], folds: Siblings) -> Array:
+        """Return some folds' share of `_maps`."""
+        responses, everyone = self.design.responses, self.design.tested
+        scored = folds[0].train[responses.label("role")[folds[0].train] != "calibration"]
+        tested = np.concatenate([fold.test for fold in folds])
+        train, test = scale_sides(responses, scored, folds)
+        label, labels = pd.factorize(responses.samples["action"])
+        shown, subject = membership(labels, folds[0].actions), codes(responses.samples["subject"])
+        counts = np.bincount(subject[everyone])
+        weight = 1 / (counts[subject[tested], None] * np.count_nonzero(counts))
 
-    # The nearest centroid has the highest x.m - m.m / 2, so each sphere is one small matrix product.
-    size = len(spheres.steps) * (len(test) + 2 * len(actions)) + len(test) * len(actions)
-    accuracy, step = np.empty(len(centre)), max(1, CHUNK // size)
-    for start in range(0, len(centre), step):
-        columns = spheres[start : start + step]
-        scores = samples[columns].transpose(0, 2, 1) @ centroids[columns]
-        scores -= halved[columns].sum(axis=1, keepdims=True)
-        accuracy[start : start + step] = (scores.argmax(axis=2) == answers).mean(axis=1)
-    return accuracy
-
-
-def _by_voxel(rows: Array, centre: Array) -> Array:
-    """Return centred (rows, voxels) as (voxels + 1, rows). The last, all zero, stands for absent voxels."""
-    table = np.zeros((len(centre) + 1, len(rows)), np.float32)
-    np.subtract(rows.T, centre[:, None], out=table[:-1])
-    return table
+        samples = by_voxel(test)
+        maps = np.empty((2, len(relabellings), len(responses.space)), np.float32)
+        for number, indices in enumerate(relabellings):
+            truth = shown[label[indices]]
+            shares = np.zeros((len(counts), truth.shape[1]))
+            np.add.at(shares, subject[everyone], truth[everyone] / counts[subject[everyone], None])
+            worth = weight * np.array([truth[tested], truth[tested] - shares[subject[tested]]])
+            maps[:, number] = score_centroids(train, truth[scored], samples, worth, self.neighbourhoods)
+        return maps

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from actdecode.data.findings import CEILING, MATCHED, RANDOM
 from actdecode.fmri.images import template
-from actdecode.report import choosing
+from actdecode.report import choosing, explanations
 from actdecode.report.recipes import Table, describe_decoders
 from actdecode.report.wording import count, in_words
 from actdecode.study.results import Results
@@ -85,7 +85,7 @@ def _glm(results: Results, glm: Table) -> Iterator[str]:
 
 
 def _evaluation(results: Results) -> Iterator[str]:
-    settings, ran = results.record.settings, {found.decoder for found in results.predictions}
+    ran = {found.decoder for found in results.predictions}
     for found in choosing.leading(results):
         folds = count(found.samples["fold"].nunique(), "fold")
         yield f"Under {found.protocol} ({folds}), {found.meaning.split}."
@@ -102,12 +102,7 @@ def _evaluation(results: Results) -> Iterator[str]:
         yield "The ceiling is the accuracy of the network's readout on the videos' true features."
     if any(name.endswith(RANDOM) for name in ran):
         yield "Random-feature controls used a random code for each action, plus noise for each video."
-    if "searchlight" in results.maps:
-        yield (
-            f"A searchlight (Kriegeskorte et al. 2006) ran a nearest-centroid classifier in spheres of radius "
-            f"{settings['evaluation']['searchlight']:g} mm on the folds of "
-            f"{results.maps['searchlight'].labels[0]}, with training and test responses each scaled on their own."
-        )
+    yield from explanations.describe(results)
 
 
 def _statistics(results: Results) -> Iterator[str]:

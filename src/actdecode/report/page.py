@@ -7,9 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from actdecode.report import choosing, figures, tables, wording
+from actdecode.report import choosing, explanations, figures, tables, wording
 from actdecode.report.browser import browser_data
-from actdecode.report.figures import accuracy, answers, brain, checks
+from actdecode.report.figures import accuracy, answers, checks
 from actdecode.report.gallery import Downloads, Gallery
 from actdecode.report.methods import describe_methods
 from actdecode.report.references import cited_in
@@ -51,8 +51,7 @@ def write_page(results: Results, path: Path) -> None:
         answers=[wording.answer(results, found) for found in leaders],
         named=list(filter(choosing.names_actions, leaders)),
         permuted=checks.permuted(results),
-        in_volume=partial(brain.in_volume, results),
-        outlined=results.space is not None and brain.has_outline(results.space),
+        explanations=explanations,
         most={
             "regions": accuracy.MOST_REGIONS,
             "labels": answers.MOST_LABELS,

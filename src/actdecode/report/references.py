@@ -7,6 +7,8 @@ REFERENCES = {
     "and the Kinetics dataset. IEEE Conference on Computer Vision and Pattern Recognition.",
     "Feichtenhofer 2020": "Feichtenhofer C (2020). X3D: Expanding architectures for efficient video "
     "recognition. IEEE Conference on Computer Vision and Pattern Recognition, 203-213.",
+    "Haufe et al. 2014": "Haufe S, Meinecke F, Görgen K, et al. (2014). On the interpretation of weight vectors "
+    "of linear models in multivariate neuroimaging. NeuroImage 87:96-110. doi:10.1016/j.neuroimage.2013.10.067",
     "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
     "Journal of Statistics 6:65-70.",
     "Kriegeskorte et al. 2006": "Kriegeskorte N, Goebel R, Bandettini P (2006). Information-based functional "

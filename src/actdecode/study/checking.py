@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Features, InputError, Responses
+from actdecode.data import Features, Responses
 from actdecode.data.findings import WHOLE
 from actdecode.data.metrics import TOP1, TOP5
 from actdecode.evaluation.design import Design
 from actdecode.fmri.bids import Bids
-from actdecode.inspection.searchlight import Spheres
+from actdecode.study.explanations import Explanations
 from actdecode.study.features import load_features
 from actdecode.study.plan import Analysis, Plan
 from actdecode.study.settings import Study
@@ -21,11 +21,12 @@ from actdecode.study.settings import Study
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """A study that is ready to run: its plan, its responses, and each protocol's design."""
+    """A study that is ready to run: its plan, its responses, each protocol's design, and what else it asks."""
 
     plan: Plan
     responses: Responses
     designs: dict[str, Design]
+    explanations: Explanations
 
     @classmethod
     def of(cls, study: Study | str | Path, decoders: Sequence[str] = (), fit_glms: bool = True) -> Self:
@@ -36,6 +37,7 @@ class Checked:
         plan = Plan.of(study, decoders)
         designs = plan.designs(plan.responses)
         _check_analyses(plan, plan.responses, designs)
+        explanations = Explanations.of(plan, plan.responses, designs)
         for analysis in plan.analyses:  # only now that all else is right is a network worth loading
             entry = plan.study.decoders[analysis.name]
             if analysis.backbone and (entry.regresses or entry.layers):
@@ -43,12 +45,12 @@ class Checked:
                 for name in analysis.protocols:
                     plan.experiment(analysis.name, designs[name], plan.responses, features)
         if isinstance(plan.study.responses, Bids) and not fit_glms:
-            return cls(plan, plan.responses, designs)
+            return cls(plan, plan.responses, designs, explanations)
 
         responses = plan.read()  # this may drop samples and voxels, and shows any copies
         designs = plan.designs(responses)
         _check_analyses(plan, responses, designs)
-        return cls(plan, responses, designs)
+        return cls(plan, responses, designs, Explanations.of(plan, responses, designs))
 
     def folds(self) -> pd.DataFrame:
         """Return each protocol's numbers of folds and samples, and its chance levels as text."""
@@ -76,17 +78,6 @@ class Checked:
         ]
 
 
-def searchlight_design(designs: Mapping[str, Design]) -> Design:
-    """Return the design that a searchlight runs under: the first whose actions are trained on."""
-    for design in designs.values():
-        if not design.meaning.zero_shot:
-            return design
-    raise InputError(
-        "A searchlight needs a protocol that tests the actions that it trains on. Add one other than 'new-action', "
-        "or remove evaluation.searchlight."
-    )
-
-
 def _check_analyses(plan: Plan, responses: Responses, designs: Mapping[str, Design]) -> None:
     spaces = set(responses.spaces.values())
     matching = any("size-matched" in a.controls and a.regions != (WHOLE,) for a in plan.analyses)
@@ -94,14 +85,6 @@ def _check_analyses(plan: Plan, responses: Responses, designs: Mapping[str, Desi
         if matching or any(name in analysis.regions for analysis in plan.analyses):
             for space in spaces:
                 region.columns(space)
-    if radius := plan.study.evaluation.searchlight:
-        searchlight_design(designs)
-        if not responses.shares_space:
-            raise InputError(
-                "A searchlight needs the same voxels in every subject. Put them in one space, or remove "
-                "evaluation.searchlight."
-            )
-        Spheres(responses.space, radius)
     for analysis in plan.analyses:
         for name in analysis.protocols:
             plan.experiment(analysis.name, designs[name], responses, _blank_features(plan, analysis))

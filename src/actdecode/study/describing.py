@@ -15,9 +15,9 @@ from actdecode.data import Array, Features, InputError, Responses, listing
 from actdecode.data.names import split_actions
 from actdecode.decode.select import cutoff_curve, reliability_map
 from actdecode.evaluation.loop import content
-from actdecode.inspection.maps import action_patterns, searchlight_under, typicality
+from actdecode.inspection.maps import action_patterns, typicality
 from actdecode.store.digest import digest
-from actdecode.study.checking import Checked, searchlight_design
+from actdecode.study.checking import Checked
 from actdecode.study.inputs import study_inputs
 from actdecode.study.plan import Plan
 from actdecode.study.results import Map, Record
@@ -81,12 +81,6 @@ def describe_data(checked: Checked) -> Described:
         described.curve = found["curve"]
     if "patterns" in found:
         described.maps["patterns"] = Map(tuple(found["actions"].tolist()), found["patterns"])
-    if radius := plan.study.evaluation.searchlight:
-        with described.attempt("The searchlight"):
-            design = searchlight_design(checked.designs)
-            key = digest("searchlight", VERSION, content(design.responses), design.folds, radius)
-            accuracy = plan.runner.cache.through(key, partial(searchlight_under, design, radius, plan.runner))
-            described.maps["searchlight"] = Map((design.name,), accuracy[None])
     with described.attempt("The thumbnails"):
         described.thumbnails = make_thumbnails(plan)
     return described

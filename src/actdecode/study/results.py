@@ -1,7 +1,7 @@
 """All that a run found, in one object and one file."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from actdecode.data import Array, Arrays, InputError, Predictions, Space, sugges
 from actdecode.data.arrays import unnest
 from actdecode.data.codec import encode, storable
 from actdecode.fmri import write_image
+from actdecode.fmri.meshes import Mesh
 from actdecode.store import format1
 from actdecode.store.archive import read_archive, write_archive
 from actdecode.store.atomic import write_text
@@ -33,10 +34,16 @@ FILE = "results.h5"
 @storable
 @dataclass(frozen=True, eq=False)
 class Map:
-    """(labels, voxels) values to show on the brain."""
+    """(labels, voxels) values to show on the brain.
+
+    `space` is where they lie, if that is not the results' own. `source` is what made them: an experiment's
+    `Predictions.name`, or a test in words.
+    """
 
     labels: tuple[str, ...]
     values: Array
+    space: Space | None = None
+    source: tuple[str, ...] = ()
 
 
 @storable
@@ -77,9 +84,12 @@ class Results:
     curve
         The reliability cutoff curve. Empty if the data have no repeats and no sets.
     maps
-        Any of ``reliability``, ``patterns`` (one per action) and ``searchlight``, over the voxels of `space`.
+        Any of ``importance`` (over all actions, then for each), ``reliability``, ``patterns`` (one per action),
+        ``searchlight`` and ``searchlight_p``, over the voxels of `space`.
     thumbnails
         Each stimulus's (height, width, 3) picture.
+    meshes
+        The surfaces that the study names, by their CIFTI names.
     """
 
     predictions: list[Predictions]
@@ -89,6 +99,7 @@ class Results:
     maps: dict[str, Map]
     space: Space | None
     thumbnails: dict[str, Array]
+    meshes: dict[str, Mesh] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         note = "Simulated data.\n" if self.record.settings["about"]["simulated"] else ""
@@ -182,12 +193,13 @@ class Results:
         write_text(folder / "settings.toml", tomli_w.dumps(self.record.settings))
         tables = self.tables()
         for name, found in self.maps.items():
-            assert self.space is not None
+            space = found.space or self.space
+            assert space is not None
             try:
                 write_image(
                     folder / "maps" / name,
                     found.values.squeeze(0) if len(found.labels) == 1 else found.values,
-                    self.space,
+                    space,
                 )
             except OSError:
                 raise

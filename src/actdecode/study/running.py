@@ -13,6 +13,7 @@ from actdecode.evaluation.labels import features_of
 from actdecode.evaluation.loop import Experiment
 from actdecode.study.checking import Checked
 from actdecode.study.describing import describe_data, keep_record
+from actdecode.study.explaining import explain
 from actdecode.study.features import load_features
 from actdecode.study.plan import Analysis, Plan
 from actdecode.study.regions import region_responses
@@ -62,6 +63,7 @@ def run_checked(checked: Checked) -> Results:
         raise failures[0]
 
     described = describe_data(checked)
+    explain(checked, list(predictions.values()), described)
     return Results(
         predictions=list(predictions.values()),
         record=keep_record(plan, responses, features, described.notes),
@@ -70,6 +72,7 @@ def run_checked(checked: Checked) -> Results:
         maps=described.maps,
         space=responses.space if responses.shares_space else None,
         thumbnails=described.thumbnails,
+        meshes=checked.explanations.meshes,
     )
 
 

@@ -93,7 +93,10 @@ class Evaluation(Settings):
     """`size-matched` repeats each region on as many voxels as the smallest has. `ceiling` gives the readout the
     true features. `random-features` repeats each decoder that uses features with random ones."""
     searchlight: PositiveFloat | None = None
-    """A radius in mm, for a map of accuracy under the first protocol."""
+    """A radius in mm, for a map of accuracy under the first protocol, with corrected p-values."""
+    meshes: dict[Literal["left", "right"], Existing] | None = None
+    """For GIFTI or CIFTI responses, the `left` and `right` meshes that they were sampled on, such as the
+    midthickness. A searchlight follows them, and the report draws the maps on them."""
     folds: Folds = Folds()
     """How finely the data are split."""
     seed: int = 0

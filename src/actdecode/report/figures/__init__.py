@@ -6,7 +6,7 @@ first that ran.
 
 from actdecode.report.figures.accuracy import comparison, protocols, regions
 from actdecode.report.figures.answers import actions, confusion, top_five
-from actdecode.report.figures.brain import patterns, reliability, searchlight
+from actdecode.report.figures.brain import importance, patterns, reliability, searchlight
 from actdecode.report.figures.checks import calibration, cutoff_curve, nulls, subjects
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "comparison",
     "confusion",
     "cutoff_curve",
+    "importance",
     "nulls",
     "patterns",
     "protocols",

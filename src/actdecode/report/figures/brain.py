@@ -1,142 +1,145 @@
-"""Maps in a volume, as projections through it from the side, from behind and from above."""
+"""Maps of the brain: volumes as slices, and surfaces on the study's meshes."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
-from nibabel.orientations import apply_orientation, io_orientation
 
 from actdecode.data import Array, InputError, Space, suggest
+from actdecode.data.findings import ALPHA
+from actdecode.data.names import split_actions
 from actdecode.decode.preprocessing.reliability import USUAL_CUTOFF
-from actdecode.fmri.images import template
 from actdecode.report.choosing import leading, names_actions
-from actdecode.report.figures.style import GREY, PAGE, as_percent, fitted, new_figure, styled
+from actdecode.report.figures.anatomy import Scale, draw_slices, draw_surfaces
+from actdecode.report.figures.style import PAGE, as_percent, fitted, new_figure, styled
 from actdecode.report.wording import count
 from actdecode.study.results import Map, Results
 
-PATTERNS = 4
-SMALL_GRID = 20
-VIEWS = {"x": (1, 2, "PA"), "y": (0, 2, "LR"), "z": (0, 1, "LR")}
-"""For each direction of view: the axes that run across and up, and the sides to the left and right."""
-BRAIN_MM = np.array([[-78, -112, -72], [78, 78, 86]])
-"""A box around the outline of a template brain."""
+PATTERNS = 3
+ROW_INCHES, TITLE_INCHES, BAR_INCHES = 1.3, 0.2, 0.75
+
+Row = tuple[str, Array]
+"""A title, and (voxels,) values."""
 
 
-def in_volume(results: Results, name: str) -> bool:
-    """Say whether there is a map of this name that can be drawn. Surfaces and bare arrays cannot."""
-    return name in results.maps and results.space is not None and results.space.ijk is not None
+def can_draw(results: Results, name: str) -> bool:
+    """Say whether there is a map of this name that can be drawn. Bare arrays, and surfaces with no mesh, cannot."""
+    if name not in results.maps:
+        return False
+    space = _space(results, results.maps[name])
+    return space.kind != "array" and bool(space.in_volume.any() or results.meshes)
 
 
-def has_outline(space: Space) -> bool:
-    """Say whether the outline of the MNI brain is a fair guide to a space."""
-    return template(space.name) in ("MNI", "Talairach")
+@styled()
+def importance(results: Results, actions: Sequence[str] = ()) -> Figure:
+    """Draw the decoder's activation pattern over all actions, or else for some of them."""
+    found = _map(results, "importance")
+    if actions:
+        return _signed(results, found, actions, "Activation pattern")
+    scale = Scale("Importance", "viridis", 0, float(np.quantile(found.values[0], 0.999)) or 1)
+    return _draw(results, found, [("", found.values[0])], scale)
 
 
 @styled()
 def reliability(results: Results, cutoff: float = USUAL_CUTOFF) -> Figure:
     """Draw the group's split-half reliability, and the voxels in which it exceeds a cutoff."""
-    values = _map(results, "reliability").values[0]
+    found = _map(results, "reliability")
+    values = found.values[0]
     passing = f"r > {cutoff:g}: {count((values > cutoff).sum(), 'voxel')}"
     rows = [
         (f"All {count(len(values), 'voxel')}", values),
         (passing, np.where(values > cutoff, values, np.nan)),
     ]
-    return _projections(results, rows, "Split-half r", "viridis", (0, max(np.nanmax(values), 0.1)))
+    return _draw(results, found, rows, Scale("Split-half r", "viridis", 0, max(np.nanmax(values), 0.1)))
 
 
 @styled()
 def searchlight(results: Results) -> Figure:
-    """Draw the top-1 accuracy in a sphere around each voxel."""
+    """Draw the top-1 accuracy around each voxel, and where it is above chance after correction."""
     found = _map(results, "searchlight")
-    limits = np.nanmin(found.values), np.nanmax(found.values)
-    figure = _projections(results, [(found.labels[0], found.values[0])], "Top-1 accuracy", "viridis", limits)
-    as_percent(figure.axes[-1].yaxis, 4)
+    values = found.values[0]
+    rows = [(found.labels[0], values)]
+    if "searchlight_p" in results.maps:
+        passing = results.maps["searchlight_p"].values[0] <= ALPHA
+        title = f"Corrected p \N{LESS-THAN OR EQUAL TO} {ALPHA}: {count(passing.sum(), 'voxel')}"
+        rows.append((title, np.where(passing, values, np.nan)))
+    scale = Scale("Top-1 accuracy", "viridis", values.min(), max(values.max(), values.min() + 0.01))
+    figure = _draw(results, found, rows, scale)
+    as_percent(figure.axes[0].yaxis, 4)
     return figure
 
 
 @styled()
 def patterns(results: Results, actions: Sequence[str] | None = None) -> Figure:
-    """Draw the group's mean response to some actions. By default, to the four that were best decoded."""
-    found, lead = _map(results, "patterns"), leading(results)[0]
-    if not actions:
-        measure = "top1" if names_actions(lead) else "identify"
-        actions = list(lead.outcomes.groupby("action")[measure].mean().nlargest(PATTERNS).index)
-    for action in actions:
-        if action not in found.labels:
-            raise InputError(f"There is no pattern for {action!r}. {suggest(action, found.labels)}")
-    values = found.values[[found.labels.index(action) for action in actions]]
-    reach = np.nanquantile(np.abs(values), 0.999) or 1
-    rows = list(zip(actions, values, strict=True))
-    return _projections(results, rows, "Scaled response", "RdBu_r", (-reach, reach))
+    """Draw the group's mean response to some actions. By default, to the three that were best decoded."""
+    found = _map(results, "patterns")
+    return _signed(results, found, actions or best_actions(results, "patterns"), "Scaled response")
 
 
-def project(values: Array, space: Space, signed: bool = False) -> list[Array]:
-    """Return the highest of some (voxels,) values along x, y and z; if `signed`, the furthest from zero.
+def best_actions(results: Results, name: str) -> list[str]:
+    """Return the best decoded of the actions that have a map of this name."""
+    found = results.maps[name]
+    lead = results.get(*found.source) if found.source else leading(results)[0]
+    scores = lead.outcomes.groupby("action")["top1" if names_actions(lead) else "identify"].mean()
+    cells = scores.sort_values(ascending=False, kind="stable").index
+    ranked = dict.fromkeys(action for cell in cells for action in (cell, *split_actions(cell)))
+    return [action for action in ranked if action in found.labels][:PATTERNS]
 
-    Each image covers the box around the space's voxels, and its two axes rise as RAS+ coordinates do.
-    """
-    ijk = np.asarray(space.ijk)
-    ijk = ijk - ijk.min(axis=0)
-    volume = np.full(ijk.max(axis=0) + 1, np.nan, np.float32)
-    volume[tuple(ijk.T)] = values
-    volume = apply_orientation(volume, io_orientation(np.asarray(space.affine)))
-    lows, highs = ([extreme.reduce(volume, axis) for axis in range(3)] for extreme in (np.fmin, np.fmax))
-    return [np.where(signed & (-low > high), low, high) for low, high in zip(lows, highs, strict=True)]
+
+def _space(results: Results, found: Map) -> Space:
+    space = found.space or results.space
+    assert space is not None
+    return space
 
 
 def _map(results: Results, name: str) -> Map:
     if name not in results.maps:
         raise InputError(f"These results have no {name} map.")
-    if not in_volume(results, name):
-        raise InputError(f"The {name} map is not in a volume. Open its file, in maps/, in a viewer.")
+    if not can_draw(results, name):
+        raise InputError(
+            f"The {name} map is not in a volume, nor on meshes that the study names. Set evaluation.meshes for a "
+            "surface, or open its file, in maps/, in a viewer."
+        )
     return results.maps[name]
 
 
-@cache
-def _outline(direction: str) -> Path:
-    """Return nilearn's sketch of the MNI brain as one path, in mm. Its many strokes are slow to draw."""
-    from nilearn.plotting import plot_glass_brain
+def _signed(results: Results, found: Map, actions: Sequence[str], label: str) -> Figure:
+    for action in actions:
+        if action not in found.labels:
+            raise InputError(f"There is no pattern for {action!r}. {suggest(action, found.labels)}")
+    values = found.values[[found.labels.index(action) for action in actions]]
+    reach = np.nanquantile(np.abs(values), 0.999) or 1
+    return _draw(
+        results, found, list(zip(actions, values, strict=True)), Scale(label, "RdBu_r", -reach, reach)
+    )
 
-    sketch = plot_glass_brain(None, display_mode=direction, axes=Figure().subplots(), annotate=False)
-    axes = sketch.axes[direction].ax
-    strokes = (patch.get_path().transformed(patch.get_transform() - axes.transData) for patch in axes.patches)
-    return Path.make_compound_path(*strokes)
 
+def _draw(results: Results, found: Map, rows: Sequence[Row], scale: Scale) -> Figure:
+    """Draw each row on the surfaces, in the volume, or both. The figure's first axes are its colour bar."""
+    space = _space(results, found)
+    parts = ["surfaces"] * bool(results.meshes) + ["volume"] * bool(space.in_volume.any())
+    step = TITLE_INCHES + ROW_INCHES * len(parts)
+    figure = new_figure(results, PAGE, step * len(rows))
+    figure.set_layout_engine("none")  # nilearn places axes of its own, which no layout could move
+    width, height = figure.get_size_inches()
 
-def _projections(
-    results: Results, rows: Sequence[tuple[str, Array]], label: str, colours: str, limits: tuple[float, float]
-) -> Figure:
-    space = results.space
-    assert space is not None and space.affine is not None
-    places, half = np.asarray(space.coordinates), np.abs(space.affine[:3, :3]).max(axis=1) / 2
-    box = np.array([places.min(axis=0) - half, places.max(axis=0) + half])
-    corners = np.vstack([box, BRAIN_MM]) if has_outline(space) else box
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    margin = 0.05 * (high - low).max()
-    low, high = low - margin, high + margin
-    width, height = (PAGE, 1.75) if has_outline(space) or max(space.shape) > SMALL_GRID else (4.4, 1.2)
-    figure = new_figure(results, width, height * len(rows) + 0.1)
-    widths = [(high - low)[across] for across, _, _ in VIEWS.values()]
-    grid = figure.subplots(len(rows), 3, squeeze=False, width_ratios=widths)
-    for line, (title, values) in zip(grid, rows, strict=True):
-        views = zip(project(values, space, limits[0] < 0), project(np.zeros(len(space)), space), strict=True)
-        for axes, (direction, (across, up, sides)), (image, cover) in zip(
-            line, VIEWS.items(), views, strict=True
-        ):
-            frame = {"extent": (*box[:, across], *box[:, up]), "origin": "lower", "interpolation": "none"}
-            axes.imshow(cover.T, cmap="Greys", vmin=-1, vmax=4, **frame)
-            shown = axes.imshow(image.T, cmap=colours, clim=limits, **frame)
-            if has_outline(space):
-                axes.add_artist(PathPatch(_outline(direction), fill=False, color=GREY, alpha=0.6, lw=0.4))
-            for x, side in enumerate(sides):
-                axes.text(x, 0, side, color=GREY, ha=("right", "left")[x], transform=axes.transAxes)
-            axes.set(xlim=(low[across], high[across]), ylim=(low[up], high[up]), xticks=[], yticks=[])
-            axes.set_axis_off()
-        line[0].set_title(fitted(title, 2.5, weight="bold"))
-    bar = figure.colorbar(shown, ax=grid, label=label, shrink=min(0.8, 1.2 / len(rows)), aspect=18)
-    bar.ax.spines[:].set_visible(False)
-    bar.ax.locator_params(nbins=5)
+    def place(left: float, bottom: float, across: float, up: float) -> tuple[float, float, float, float]:
+        return left / width, bottom / height, across / width, up / height
+
+    bar_axes = figure.add_axes(place(width - BAR_INCHES + 0.12, (step * len(rows) - 1.1) / 2, 0.07, 1.1))
+    colours = ScalarMappable(Normalize(scale.low, scale.high), scale.colours)
+    figure.colorbar(colours, bar_axes, label=scale.label)
+    bar_axes.spines[:].set_visible(False)
+    bar_axes.locator_params(nbins=5)
+    for number, (title, values) in enumerate(rows):
+        top = step * (len(rows) - number) - TITLE_INCHES
+        figure.text(0.005, (top + 0.04) / height, fitted(title, 4, weight="bold"), weight="bold")
+        for level, part in enumerate(parts, start=1):
+            axes = figure.add_axes(place(0, top - level * ROW_INCHES, width - BAR_INCHES, ROW_INCHES))
+            if part == "volume":
+                draw_slices(axes, values, space, scale)
+            else:
+                draw_surfaces(axes, values, space, results.meshes, scale)
     return figure
