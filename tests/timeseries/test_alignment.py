@@ -76,7 +76,8 @@ def test_bins_average_to_the_mean(sizes, bins):
     courses = np.random.default_rng(0).normal(size=(sum(sizes), 2)).astype("f4")
     binned = shared_film._binned(courses, np.array(sizes), bins).reshape(len(sizes), bins, 2)
     means = [own.mean(axis=0) for own in np.split(courses, np.cumsum(sizes)[:-1])]
-    np.testing.assert_allclose(binned.mean(axis=1), means, atol=1e-5)
+    scales = np.sqrt(1 + np.array(sizes) / cca.VOLUMES_PER_OBSERVATION)[:, None]
+    np.testing.assert_allclose(binned.mean(axis=1), scales * means, atol=1e-5)
 
 
 def test_what_cannot_be_aligned_is_refused(film):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
+from scipy.signal import lfilter
 
 from actdecode.data import InputError
 from actdecode.fmri.timeseries import TimeSeries, recordings
@@ -24,6 +25,12 @@ def noise(seed=0, volumes=20, voxels=6):
 def means(series, spans=SPANS):
     scaled = (series - np.nanmean(series, axis=0)) / np.nanstd(series, axis=0)
     return np.array([np.nanmean(scaled[first:stop], axis=0) for first, stop in spans])
+
+
+def assert_same_patterns(found, expected, **options):
+    """Each sample is also scaled for its length."""
+    found, expected = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (found, expected))
+    np.testing.assert_allclose(found, expected, **options | {"atol": 1e-3})
 
 
 @pytest.fixture
@@ -47,18 +54,31 @@ def read(source):
 def test_events_are_means_of_scaled_volumes_and_are_planned(source):
     series = source(runs="s1,1,a.npy,events.csv,old\ns2,1,b.npy,events.csv,young", columns=",age")
     responses = read(series)
-    np.testing.assert_allclose(responses.values, np.r_[means(noise(0)), means(noise(1))], atol=1e-4)
+    assert_same_patterns(responses.values, np.r_[means(noise(0)), means(noise(1))], atol=1e-4)
     pd.testing.assert_frame_equal(series.plan().samples, responses.samples)
     row = responses.samples.iloc[5]
     assert row[["action", "onset", "duration", "volumes", "age"]].tolist() == ["talk", 8, 12, "6", "young"]
     assert row["stimulus"] == responses.label("stimulus")[1] == "run 1, 0008-0020 s"
 
 
+def test_raw_means_and_percentages(source):
+    raw = np.array([noise()[first:stop].mean(axis=0) for first, stop in SPANS])
+    np.testing.assert_allclose(read(source(scaling="none")).values, raw, rtol=1e-5)
+    np.testing.assert_allclose(
+        read(source(scaling="percent")).values, 100 * (raw / noise().mean(0) - 1), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("lasting", [0, 0.7])
+def test_the_size_of_a_mean_of_noise_does_not_tell_its_length(source, tmp_path, lasting):
+    np.save(tmp_path / "a.npy", lfilter([1], [1, -lasting], noise(0, 250, 2000) - 100, axis=0)[50:])
+    sizes = read(source("onset,duration\n0,100\n100,4\n104,20\n124,276\n")).values.std(axis=1)
+    np.testing.assert_allclose(sizes, 1, atol=0.08)
+
+
 def test_the_lag_moves_the_volumes_but_not_the_onsets(source):
     responses = read(source(lag=4))
-    np.testing.assert_allclose(
-        responses.values, means(noise(), [(2, 6), (6, 12), (12, 17), (17, 20)]), atol=1e-4
-    )
+    assert_same_patterns(responses.values, means(noise(), [(2, 6), (6, 12), (12, 17), (17, 20)]), atol=1e-4)
     assert responses.samples["onset"].tolist() == [0, 8, 20, 30]
 
 
@@ -82,7 +102,7 @@ def test_annotations_as_they_are(source):
     events = 'From (TR),To (TR),Who \n1,4,"John, Mary"\n5,10," mary ,John"\n,,Nobody\n11,15,\n16,20,Mary\n'
     columns = {"onset_column": "From (TR)", "end_column": "To (TR)", "action_column": "Who", "separator": ","}
     responses = read(source(events, time_unit="volumes", count_from=1, **columns))
-    np.testing.assert_allclose(responses.values, means(noise()), atol=1e-4)
+    assert_same_patterns(responses.values, means(noise()), atol=1e-4)
     assert responses.label("action").tolist() == ["John;Mary", "John;Mary", "", "Mary"]
     clock = source("onset,end\n0:00,0:08\n00:00:08.0,0:20\n20,30\n0:30,0:40\n", end_column="end")
     np.testing.assert_array_equal(read(clock).values, responses.values)
@@ -108,7 +128,7 @@ def test_a_joined_file_is_split_and_each_run_scaled_by_itself(source, tmp_path):
     twice = {"runs": "s1,1,a.npy,events.csv\ns1,2,a.npy,events.csv"}
     for events, table in (with_runs, {}), (with_runs, twice), (EVENTS, ranges):
         responses = read(source(events, **table))
-        np.testing.assert_allclose(responses.values, expected, atol=1e-4)
+        assert_same_patterns(responses.values, expected, atol=1e-4)
         assert responses.samples[["run", "onset"]].to_numpy().tolist() == [
             ["1", 0],
             ["1", 8],
@@ -139,7 +159,7 @@ def test_missing_stretches_and_ragged_lengths(source, tmp_path, filler):
     np.save(tmp_path / "b.npy", padded)
     responses = read(source(runs="s1,1,a.npy,events.csv\ns2,1,b.npy,events.csv", keep_volumes=True))
     expected = np.r_[means(noise(0)[:16], SPANS[:3]), means(noise(1)[:14], SPANS[:3])]
-    np.testing.assert_allclose(responses.values, expected[:, :5], atol=1e-4)
+    assert_same_patterns(responses.values, expected[:, :5], atol=1e-4)
     assert responses.label("volumes").tolist() == ["4", "6", "5", "4", "6", "4"]
     np.testing.assert_allclose(
         [np.nanmean(own, axis=0) for own in responses.series], expected[:, :5], atol=3e-3
@@ -163,7 +183,7 @@ def test_every_format_gives_the_same_brain(source, tmp_path):
     np.savetxt(tmp_path / "a.txt", noise())
     for file in "a.npy", "a.nii.gz", "wide.mat", "tall.mat", "grid.mat", "a.csv", "comma.csv", "a.txt":
         responses = read(source(runs=f"s1,1,{file},events.csv", mask=tmp_path / "mask.nii"))
-        np.testing.assert_allclose(responses.values, means(noise()), atol=1e-4, err_msg=file)
+        assert_same_patterns(responses.values, means(noise()), atol=1e-4, err_msg=file)
         assert responses.space.index.tolist() == np.flatnonzero(inside).tolist()
     assert len(read(source(runs="s1,1,a.nii.gz,events.csv")).space) == 6
     assert len(read(source(runs="s1,1,wide.mat,events.csv")).space) == 6

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from actdecode.data import Features, InputError, listing, suggest
+import numpy as np
+
+from actdecode.data import Features, InputError, Readout, listing, suggest
 from actdecode.data.names import plain_words
 from actdecode.store.fetched import fetched
 from actdecode.store.runner import Runner
@@ -28,6 +30,11 @@ def load_features(
         parts = {name: load_features(one, stimuli, runner, preview) for name, one in backbone.named.items()}
         return join_features(parts, actions)
     features = (backbone.outline if preview else backbone.extract)(_clips(backbone, stimuli), runner)
+    if _unnamed(backbone, stimuli):
+        name, layer = list(features.layers.items())[-1]
+        return replace(
+            features, readout=Readout(name, features.stimuli, layer, np.zeros(len(layer), np.float32))
+        )
     if backbone.open_vocabulary:
         readout = backbone.describe(actions, runner)
         return replace(features, readout=readout if readout.layer in features.layers else None)
@@ -39,6 +46,14 @@ def load_features(
     if 2 * len(known) > len(classes):
         readout.select(classes)
     return replace(features, readout=readout.extended(readout.select(known)))
+
+
+def _unnamed(backbone: Backbone, stimuli: StimulusTable) -> bool:
+    """Say whether each action is just a described stimulus or a film's window, known only by its own features."""
+    rows = stimuli.rows
+    return bool(
+        (backbone.text or "volumes" in rows or "film" in rows) and (rows["action"] == rows["stimulus"]).all()
+    )
 
 
 def _clips(backbone: Backbone, stimuli: StimulusTable) -> list[Clip]:

@@ -208,6 +208,8 @@ def _moments(series: Sequence[Array], shown: Array, stimuli: Array, lengths: Arr
 def _binned(courses: Array, sizes: Array, bins: int) -> Array:
     """Return each sample's means over equal stretches, side by side.
 
+    A longer sample's means are less noisy, and are scaled up to match the others'.
+
     Parameters
     ----------
     courses : (volumes, dimensions)
@@ -222,7 +224,8 @@ def _binned(courses: Array, sizes: Array, bins: int) -> Array:
     known = np.nan_to_num(courses)
     sums = [np.add.reduceat(known * own[:, None], firsts) for own in shares.T]
     totals = np.add.reduceat(shares, firsts).clip(1e-9).repeat(courses.shape[1], axis=1)
-    return np.hstack(sums) / totals
+    weights = np.sqrt(1 + sizes / cca.VOLUMES_PER_OBSERVATION, dtype=np.float32)
+    return np.hstack(sums) / totals * weights[:, None]
 
 
 def _positions(sizes: Array) -> Array:

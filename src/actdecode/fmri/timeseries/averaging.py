@@ -81,9 +81,11 @@ def average(series: Array, spans: Array, cleaning: Cleaning, keep_volumes: bool,
     volumes = np.flatnonzero(present)
     members = ((spans[:, :1] <= volumes) & (volumes < spans[:, 1:])).astype(np.float32)
     means = (members / members.sum(axis=1, keepdims=True).clip(1)) @ kept
-    if cleaning.scaling == "none":
+    if cleaning.scaling == "zscore":
+        means /= spread_of_mean(members.sum(axis=1, keepdims=True), len(kept), _autocorrelation(kept))
+    elif cleaning.scaling == "none":
         means = means * spread + mean
-    elif cleaning.scaling == "percent":
+    else:
         if (mean <= spread).mean() > 0.5:
             raise InputError(f'{name} has had its mean removed, so scaling = "percent" has no meaning.')
         means *= 100 * spread / np.where(mean > 0, mean, np.nan)
@@ -92,6 +94,27 @@ def average(series: Array, spans: Array, cleaning: Cleaning, keep_volumes: bool,
     scaled = np.full(series.shape, np.nan, np.float16)
     scaled[present] = kept
     return Averages(means, present, scaled)
+
+
+def spread_of_mean(volumes: Array, total: int, autocorrelation: float) -> Array:
+    """Return the SD of the mean of so many consecutive volumes, in a z-scored run of `total` volumes of AR(1) noise.
+
+    A long event's mean is smaller than a short one's. Unless that is undone, its size alone can name the event.
+
+    >>> spread_of_mean(np.array([1, 4]), 10**9, 0).round(3)
+    array([1. , 0.5])
+    """
+    n, r = np.maximum(volumes, 1), autocorrelation
+    variance = (1 + r) / (1 - r) / n - 2 * r * (1 - r**n) / (n * (1 - r)) ** 2
+    # Taking out the run's mean takes more from a stretch that is much of the run.
+    return np.sqrt(variance * np.maximum(1 - n / total, 0.1))
+
+
+def _autocorrelation(series: Array) -> float:
+    """Return the mean correlation of a z-scored (volumes, voxels) series from one volume to the next."""
+    products = np.einsum("tv,tv->v", series[1:], series[:-1]) / len(series)
+    known = products[np.isfinite(products)]
+    return float(known.mean().clip(0, 0.95)) if len(known) else 0.0
 
 
 def present_volumes(series: Array) -> Array:
