@@ -12,6 +12,7 @@ from actdecode.data import Array, InputError, Responses, Space
 from actdecode.data.responses import stack_labels
 from actdecode.fmri.bids import betas, checks, samples, voxels
 from actdecode.fmri.bids.acquisitions import select
+from actdecode.fmri.bids.benchmark import fixed_split
 from actdecode.fmri.bids.events import read_events
 from actdecode.fmri.bids.layout import Layout
 from actdecode.fmri.bids.runs import Run, events_file, find_runs
@@ -105,7 +106,7 @@ def _awaits_stimuli(root: Path) -> bool:
 def recognise(path: Path) -> dict[str, object] | None:
     """Return the keys of ``[responses]`` for a BIDS or fMRIPrep folder, or None for anything else.
 
-    Of several tasks, it names the one with the most runs.
+    Of several tasks, it names those to train on and to test, in that order, or else the one with the most runs.
     """
     try:
         layout = Layout.of(path)
@@ -116,4 +117,4 @@ def recognise(path: Path) -> dict[str, object] | None:
         return {"bids": path}
     if not files:
         return None
-    return {"bids": path} | ({"task": tasks[0]} if len(tasks) > 1 else {})
+    return {"bids": path} | ({"task": fixed_split(tasks) or tasks[0]} if len(tasks) > 1 else {})
