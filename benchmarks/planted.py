@@ -1,9 +1,13 @@
 """Simulated studies with a planted truth, for the maps and the encoding models. The tests run small ones."""
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from actdecode import Responses, Space, importance_map, searchlight_test
+from actdecode import Features, HoldOut, Responses, Space, encode, importance_map, searchlight_test
+from actdecode.decode.models.ridge import PENALTIES
+from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.inspection.encoding import INNER_FOLDS
 
 PLANTED, SUPPRESSORS = slice(0, 40), slice(200, 240)
 
@@ -61,3 +65,76 @@ def false_alarm(protocol: str, seed: int, permutations: int = 19) -> bool:
     """Say whether any voxel of a null study passes the corrected test."""
     found = searchlight_test(null_study(protocol, seed), protocol, 3, permutations=permutations, seed=seed)
     return bool(found.p.min() <= 0.05)
+
+
+LAYERS, VOXELS = ("early", "middle", "late"), 60
+REGIONS = {name: np.arange(3 * VOXELS) // VOXELS == number for number, name in enumerate(LAYERS)}
+OWN_VIDEOS = HoldOut("set", within="subject")
+
+
+def with_layers(
+    seed: int, signal: float = 0.5, subjects: int = 4, runs: int = 1, videos: int = 60
+) -> tuple[Responses, Features]:
+    """Return responses in which each of `REGIONS` is driven by its own layer. Successive layers are much alike.
+
+    Beside noise of variance 1, the shared signal has the variance `signal`, and each subject's own half of that.
+    """
+    rng = np.random.default_rng(seed)
+    layers = [rng.normal(size=(videos, 10))]
+    for _ in LAYERS[1:]:
+        layers.append(0.7 * layers[-1] + 0.51**0.5 * rng.normal(size=(videos, 10)))
+    shared = np.hstack([layer @ rng.normal(size=(10, VOXELS)) for layer in layers]) * (signal / 10) ** 0.5
+    own = rng.normal(size=(subjects, *shared.shape)) * (signal / 2) ** 0.5
+    subject, run, video = np.indices((subjects, runs, videos)).reshape(3, -1)
+    offsets = rng.normal(size=(subjects, runs, 3 * VOXELS))[subject, run]
+    values = shared[video] + own[subject, video] + offsets + rng.normal(size=offsets.shape)
+    half = video // (videos // 2)
+    labels = {"stimulus": video, "action": video % (videos // 2), "set": half, "run": 2 * run + half}
+    features = Features(tuple(map(str, range(videos))), dict(zip(LAYERS, layers, strict=True)))
+    return Responses.of(values, subject=subject, **labels), features
+
+
+def layers_recovered(seed: int, signal: float = 0.5) -> float:
+    """Return the share of the regions whose best layer is the planted one."""
+    table = encode(*with_layers(seed, signal)).table(REGIONS).set_index("layer")
+    return float(np.mean([table["r"][table["roi"] == name].idxmax() == name for name in LAYERS]))
+
+
+def ceilings(seed: int, signal: float, own: bool) -> tuple[float, float]:
+    """Return the estimated ceiling and the true one: for a subject who is trained on, or for a new one."""
+    if own:
+        found, truth = (
+            encode(*with_layers(seed, signal, 2, 3), OWN_VIDEOS),
+            1.5 * signal / (1.5 * signal + 1 / 3),
+        )
+    else:
+        found, truth = encode(*with_layers(seed, signal)), signal / (1.5 * signal + 1)
+    return found.table()["ceiling"][0], truth**0.5
+
+
+def himalaya_correlations(responses: Responses, features: Features, folds) -> np.ndarray:
+    """Return what `Encoded.correlations` is, with himalaya's kernel ridge. Each video is seen once by a subject."""
+    from himalaya.kernel_ridge import KernelRidgeCV
+    from sklearn.model_selection import PredefinedSplit
+
+    def scaled(part: Responses) -> pd.DataFrame:
+        rows = [Scaler.fit(own.values)(own.values) for own in map(part.subject, part.subjects)]
+        return pd.DataFrame(np.vstack(rows), part.label("stimulus"))
+
+    everyone, sums = scaled(responses), np.zeros((3, len(features.layers), len(responses.space)))
+    for fold in folds:
+        targets, measured = (
+            scaled(responses[fold.train]).groupby(level=0, sort=False).mean(),
+            everyone.iloc[fold.test],
+        )
+        train, test = features.take(targets.index), features.take(measured.index)
+        inner = PredefinedSplit(np.arange(len(targets)) * INNER_FOLDS // len(targets))
+        measured = (measured - measured.mean()).to_numpy()
+        for number, name in enumerate(features.layers):
+            inputs, mean = train.layer(name), train.layer(name).mean(axis=0)
+            alphas = PENALTIES * inputs.var(axis=0).sum()
+            model = KernelRidgeCV(alphas, cv=inner, fit_intercept=True, warn=False)
+            predicted = model.fit(inputs - mean, targets.to_numpy()).predict(test.layer(name) - mean)
+            predicted -= predicted.mean(axis=0)
+            sums[:, number] += [(predicted * measured).sum(0), (predicted**2).sum(0), (measured**2).sum(0)]
+    return sums[0] / np.sqrt(sums[1] * sums[2])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         interval,
         permutation_test,
     )
-    from actdecode.inspection import importance_map, searchlight_map, searchlight_test
+    from actdecode.inspection import encode, importance_map, searchlight_map, searchlight_test
     from actdecode.store.runner import Runner
     from actdecode.study import Results, Study, describe, fit_study, load_data, load_study, run_study
     from actdecode.video import Backbone, Clip, read_features
@@ -38,7 +38,7 @@ _HOMES = {
         "interval",
         "permutation_test",
     ],
-    "inspection": ["importance_map", "searchlight_map", "searchlight_test"],
+    "inspection": ["encode", "importance_map", "searchlight_map", "searchlight_test"],
     "store.runner": ["Runner"],
     "study": ["Results", "Study", "describe", "fit_study", "load_data", "load_study", "run_study"],
     "video": ["Backbone", "Clip", "read_features"],

@@ -37,7 +37,8 @@ class Checked:
         plan = Plan.of(study, decoders)
         designs = plan.designs(plan.responses)
         _check_analyses(plan, plan.responses, designs)
-        explanations = Explanations.of(plan, plan.responses, designs)
+        blank = _blank_features(plan, plan.analyses[0])
+        explanations = Explanations.of(plan, plan.responses, designs, blank)
         for analysis in plan.analyses:  # only now that all else is right is a network worth loading
             entry = plan.study.decoders[analysis.name]
             if analysis.backbone and (entry.regresses or entry.layers):
@@ -50,7 +51,7 @@ class Checked:
         responses = plan.read()  # this may drop samples and voxels, and shows any copies
         designs = plan.designs(responses)
         _check_analyses(plan, responses, designs)
-        return cls(plan, responses, designs, Explanations.of(plan, responses, designs))
+        return cls(plan, responses, designs, Explanations.of(plan, responses, designs, blank))
 
     def folds(self) -> pd.DataFrame:
         """Return each protocol's numbers of folds and samples, and its chance levels as text."""

@@ -53,6 +53,8 @@ class Described:
     notes: list[str]
     subjects: pd.DataFrame
     curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    encoding: pd.DataFrame = field(default_factory=pd.DataFrame)
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     maps: dict[str, Map] = field(default_factory=dict)
     thumbnails: dict[str, Array] = field(default_factory=dict)
 

@@ -110,11 +110,14 @@ class Plan:
 
     def designs(self, responses: Responses) -> dict[str, Design]:
         """Split the study's responses, with or without their values, under each protocol that is to run."""
-        study, designs = self.study, {}
-        for name in dict.fromkeys(name for analysis in self.analyses for name in analysis.protocols):
-            protocol = for_label(study.protocols.get(name, name), responses, study.stimuli.action_column)
-            designs[name] = Design.of(responses, protocol, study.evaluation.folds, name, self.twins)
-        return designs
+        names = dict.fromkeys(name for analysis in self.analyses for name in analysis.protocols)
+        return {name: self.design(responses, name) for name in names}
+
+    def design(self, responses: Responses, name: str) -> Design:
+        """Split the study's responses under one of its own protocols, or a preset."""
+        study = self.study
+        protocol = for_label(study.protocols.get(name, name), responses, study.stimuli.action_column)
+        return Design.of(responses, protocol, study.evaluation.folds, name, self.twins)
 
     def experiment(
         self, name: str, design: Design, responses: Responses, features: Features | None

@@ -85,11 +85,15 @@ class Results:
         The reliability cutoff curve. Empty if the data have no repeats and no sets.
     maps
         Any of ``importance`` (over all actions, then for each), ``reliability``, ``patterns`` (one per action),
-        ``searchlight`` and ``searchlight_p``, over the voxels of `space`.
+        ``searchlight``, ``searchlight_p``, ``encoding`` (one per layer) and ``ceiling``, over the voxels of `space`.
     thumbnails
         Each stimulus's (height, width, 3) picture.
     meshes
         The surfaces that the study names, by their CIFTI names.
+    encoding
+        How well each ``backbone``'s ``layer`` predicts each ``roi`` under each ``protocol``. Empty unless asked for.
+    curves
+        ``top1`` and its interval at each ``size`` of each learning ``curve``. Empty unless asked for.
     """
 
     predictions: list[Predictions]
@@ -100,6 +104,8 @@ class Results:
     space: Space | None
     thumbnails: dict[str, Array]
     meshes: dict[str, Mesh] = field(default_factory=dict)
+    encoding: pd.DataFrame = field(default_factory=pd.DataFrame)
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         note = "Simulated data.\n" if self.record.settings["about"]["simulated"] else ""
@@ -159,6 +165,8 @@ class Results:
             "comparisons": self.comparisons,
             "subjects": self.subjects,
             "cutoff-curve": self.curve,
+            "encoding": self.encoding,
+            "curves": self.curves,
         }
 
     def save(self, folder: str | Path) -> None:

@@ -63,7 +63,7 @@ def run_checked(checked: Checked) -> Results:
         raise failures[0]
 
     described = describe_data(checked)
-    explain(checked, list(predictions.values()), described)
+    explain(checked, list(predictions.values()), features, described)
     return Results(
         predictions=list(predictions.values()),
         record=keep_record(plan, responses, features, described.notes),
@@ -73,6 +73,8 @@ def run_checked(checked: Checked) -> Results:
         space=responses.space if responses.shares_space else None,
         thumbnails=described.thumbnails,
         meshes=checked.explanations.meshes,
+        encoding=described.encoding,
+        curves=described.curves,
     )
 
 

@@ -20,6 +20,7 @@ from actdecode.data.findings import CEILING, MATCHED, RANDOM, WHOLE, Control
 from actdecode.data.metrics import METRICS, Metric
 from actdecode.decode import Decoder
 from actdecode.evaluation import Folds, HoldOut, Protocol
+from actdecode.evaluation.curves import CurveName
 from actdecode.evaluation.protocols import PRESETS
 from actdecode.fmri import Region, Source
 from actdecode.store.compute import Compute
@@ -97,6 +98,12 @@ class Evaluation(Settings):
     meshes: dict[Literal["left", "right"], Existing] | None = None
     """For GIFTI or CIFTI responses, the `left` and `right` meshes that they were sampled on, such as the
     midthickness. A searchlight follows them, and the report draws the maps on them."""
+    encoding: bool | Protocols = False
+    """Predicts each voxel from each layer of each backbone, for `encoding.tsv`. `true` runs under the protocols that
+    test new videos, or else under `new-video`. A list names the protocols."""
+    curves: Annotated[tuple[CurveName, ...], BeforeValidator(_words)] = ()
+    """The first decoder's accuracy against the number of training `subjects` or of `calibration` videos, for
+    `curves.tsv`."""
     folds: Folds = Folds()
     """How finely the data are split."""
     seed: int = 0
@@ -163,6 +170,10 @@ class Study(Settings):
         for place, table in lists.items():
             for name in set(table.protocols or ()) - set(known):
                 raise ValueError(f"{place}.protocols cannot be {name!r}. {suggest(name, known)}")
+        for name in set(() if self.evaluation.encoding is True else self.evaluation.encoding or ()) - set(
+            known
+        ):
+            raise ValueError(f"evaluation.encoding cannot be {name!r}. {suggest(name, known)}")
         for name in {metric.name for metric in METRICS} & {metric.name for metric in self.evaluation.metrics}:
             raise ValueError(f"the metric {name!r} is built in. Give yours another name")
         for title, names in self.comparisons.items():

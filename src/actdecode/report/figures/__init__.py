@@ -8,13 +8,16 @@ from actdecode.report.figures.accuracy import comparison, protocols, regions
 from actdecode.report.figures.answers import actions, confusion, top_five
 from actdecode.report.figures.brain import importance, patterns, reliability, searchlight
 from actdecode.report.figures.checks import calibration, cutoff_curve, nulls, subjects
+from actdecode.report.figures.explaining import curves, encoding
 
 __all__ = [
     "actions",
     "calibration",
     "comparison",
     "confusion",
+    "curves",
     "cutoff_curve",
+    "encoding",
     "importance",
     "nulls",
     "patterns",

@@ -1,0 +1,54 @@
+"""On simulated studies: whether the maps and the encoding models find what was planted, and nothing else."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import planted
+from harness import Cost, Row, measure
+from sklearn.svm import LinearSVC
+
+from actdecode import Decoder
+
+DECODERS = {
+    "default": Decoder(),
+    "ridge on 60 components": Decoder(model="ridge", components=60),
+    "LinearSVC": Decoder.of(LinearSVC()),
+}
+
+
+def repeat(work: Callable[[int], object], studies: int) -> tuple[Cost, np.ndarray]:
+    """Return the cost of some seeded studies, and their (studies, ...) outcomes."""
+    outcomes = []
+    return measure(lambda: outcomes.extend(map(work, range(studies)))), np.array(outcomes, float)
+
+
+def separations(decoder: Decoder, seed: int) -> tuple[float, ...]:
+    responses = planted.with_suppressors(seed)
+    weights = decoder.fit(responses).coef_
+    size = np.linalg.norm(weights - weights.mean(axis=0), axis=0)
+    return *planted.importance_separation(decoder, responses), planted.separation(size)[1]
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    few, some, many = (1, 5, 20) if quick else (10, 100, 1000)
+    for name, decoder in DECODERS.items():
+        cost, found = repeat(partial(separations, decoder), few)
+        note = "AUC {:.3f}; against the suppressors alone {:.3f}, where the weights have {:.3f}"
+        yield Row(f"Importance, {name}, {few} studies", cost, note=note.format(*found.mean(axis=0)))
+    for protocol in ("new-subject", "new-video", "within-subject"):
+        cost, alarms = repeat(partial(planted.false_alarm, protocol), many)
+        yield Row(
+            f"Searchlight, {protocol}, {many} null studies",
+            cost,
+            note=f"Any voxel passes in {alarms.mean():.1%}",
+        )
+    for signal in (0.02, 0.1, 0.5):
+        cost, found = repeat(partial(planted.layers_recovered, signal=signal), some)
+        note = f"The planted layer is the best in {found.mean():.1%} of regions"
+        yield Row(f"Encoding, signal {signal}, {some} studies", cost, note=note)
+        for own, who in ((False, "new subjects"), (True, "known subjects")):
+            cost, found = repeat(partial(planted.ceilings, signal=signal, own=own), some)
+            (mean, truth), error = found.mean(axis=0), found[:, 0].std() / some**0.5
+            note = f"{mean:.4f} (standard error {error:.4f}), where the truth is {truth:.4f}"
+            yield Row(f"Ceiling, {who}, signal {signal}, {some} studies", cost, note=note)
