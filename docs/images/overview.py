@@ -5,7 +5,7 @@ from pathlib import Path
 
 from actdecode import Results
 from actdecode.report.choosing import leading, summary_of
-from actdecode.report.figures.accuracy import Row, add_key, draw_dots
+from actdecode.report.figures.accuracy import Row, draw_dots, key_of
 from actdecode.report.figures.answers import draw_confusion
 from actdecode.report.figures.style import GREY, as_percent, new_figure, styled
 from actdecode.report.wording import count, percent
@@ -16,7 +16,7 @@ with styled():
     figure = new_figure(results, 9, 4.5)
     left, right = figure.subfigures(1, 2, width_ratios=[1, 1.12])
     dots, matrix = left.subplots(), right.subplots()
-    add_key(left, draw_dots(dots, results, rows, "top1"), columns=3)
+    left.legend(handles=key_of(draw_dots(dots, results, rows, "top1")), loc="outside lower center", ncols=3)
     dots.set(title=f"Top-1 accuracy in {count(len(results.subjects), 'left-out subject')}", xlim=(0, 1))
     for y, row in enumerate(rows):
         summary = summary_of(results, row.found)

@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 
 from actdecode.data import Predictions, Space
 from actdecode.data.findings import Significance, Tags
+from actdecode.evaluation.confounds import BY_TIME
 from actdecode.evaluation.meanings import in_words
 from actdecode.evaluation.novelty import Novelty
 from actdecode.evaluation.permutation import PermutationTest
@@ -23,19 +24,29 @@ AWKWARD = [
 ]
 
 
-def predict(name, actions, subjects, rng, skill=2.0, named=True, permuted=False):
-    """Return answers to one video of each action, with the truth's score raised by `skill`."""
+REASONS = {"confounded": {"confound": BY_TIME}, "not tested": {"obstacle": "Too few labels. Add runs."}}
+
+
+def predict(name, actions, subjects, rng, skill=2.0, named=True, permuted=False, shape=()):
+    """Return answers to one video of each action, with the truth's score raised by `skill`.
+
+    `shape` may hold verdicts to force, "unbalanced", "disjoint" videos, "several" actions in a label, an "own"
+    metric and a "category" as the label.
+    """
     decoder, protocol, roi = name
-    subject, truth = np.indices((len(subjects), len(actions))).reshape(2, -1)
+    shown = [*range(len(actions)), *[0] * (3 * ("unbalanced" in shape))]
+    subject, truth = np.repeat(range(len(subjects)), len(shown)), np.tile(shown, len(subjects))
     scores = rng.normal(size=(len(truth), len(actions))) + skill * np.eye(len(actions))[truth]
     right = (scores.argmax(axis=1) == truth).astype(float)
+    labels = [f"{actions[0]};{actions[n]}" if n == 1 and "several" in shape else actions[n] for n in truth]
+    owners = np.array(subjects)[subject]
     samples = pd.DataFrame(
         {
-            "subject": np.array(subjects)[subject],
-            "stimulus": np.char.add(np.array(actions)[truth], " 1"),
-            "action": np.array(actions)[truth],
+            "subject": owners,
+            "stimulus": np.char.add(np.array(actions)[truth], owners if "disjoint" in shape else " 1"),
+            "action": labels,
             "run": "",
-            "fold": np.array(subjects)[subject],
+            "fold": owners,
             "pairwise": 0.8,
             "identify": right,
             "videos": len(actions),
@@ -44,19 +55,26 @@ def predict(name, actions, subjects, rng, skill=2.0, named=True, permuted=False)
             "block": np.arange(len(truth)),
         }
     )
+    own = {"near": "Near miss"} if "own" in shape else {}
+    if own:
+        samples = samples.assign(near=(1 + right) / 2 if named else np.nan, chance_near=0.625)
     logs = log_softmax(scores, axis=1).astype(np.float32) + (0 if named else np.nan)
     voxels = 0 if decoder == "ceiling" else 60 if roi == "all" else 20
     controls = {"ceiling": "ceiling", "random": "random-features", "matched": "size-matched"}
     control = controls.get(decoder.rpartition("-")[2]) or controls.get(roi.rpartition("-")[2], "")
-    tags = Tags(protocol, decoder.removesuffix("-random"), roi.removesuffix("-matched"), control)
+    label = "category" if "category" in shape else "action"
+    tags = Tags(protocol, decoder.removesuffix("-random"), roi.removesuffix("-matched"), control, label)
     across, unseen = protocol != "within-subject", protocol in ("new-video", "new-action")
     new = Novelty(across, across, protocol == "new-action", float(not unseen), 0, protocol == "calibrated")
-    meaning, p = in_words(new, "each subject was left out"), 0.0061 if skill else 0.4
+    meaning, p = in_words(new, "each subject was left out"), 0.0061 if skill > 0 else 0.4
     test = Significance(p, p, method="The test labels were shuffled.")
     if permuted:
         null = rng.binomial(len(samples), 1 / len(actions), 99) / len(samples)
         test = Significance(PermutationTest(right.mean(), null).p, p, null, "The decoder was refitted.")
-    return Predictions(samples, tuple(actions), logs, "subject", {"voxels": voxels}, tags, meaning, test)
+    for verdict, reason in REASONS.items():
+        if verdict in shape or (protocol, verdict) in shape:
+            test = Significance(**reason)
+    return Predictions(samples, tuple(actions), logs, "subject", {"voxels": voxels}, tags, meaning, test, own)
 
 
 def make_results(
@@ -70,13 +88,14 @@ def make_results(
     skill=2.0,
     named=True,
     backbone="",
+    shape=(),
     **settings,
 ):
     """Return results. `extras` adds a space, maps and thumbnails; `settings` replace tables of the study."""
     rng = np.random.default_rng(0)
     actions = sorted([*AWKWARD * awkward, *(f"doing thing number {n}" for n in range(actions))][:actions])
     subjects = [*AWKWARD[:2] * awkward, *(f"sub-{n:03}" for n in range(subjects))][:subjects]
-    predictions = [predict(name, actions, subjects, rng, skill, named, permuted) for name in names]
+    predictions = [predict(name, actions, subjects, rng, skill, named, permuted, shape) for name in names]
     decoders = [d for d, _, _ in names if d != "ceiling" and not d.endswith("-random")]
     recipes = dict.fromkeys(decoders, Entry()) | settings.pop("decoders", {})
     tables = {"about": About(), "evaluation": Evaluation(searchlight=6), "responses": {"table": "r.csv"}}

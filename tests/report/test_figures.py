@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 from actdecode.data import InputError, Space
 from actdecode.report import figures
@@ -33,10 +34,11 @@ def test_each_region_is_followed_by_its_control_and_both_give_their_voxels(made_
     assert labels(figures.regions(results).axes[0]) == ["All (60 voxels)", matched, "V1 (20 voxels)", matched]
 
 
-def test_the_examples_include_failures(made_up):
-    titles = [axes.get_title("left") for axes in figures.top_five(made_up(skill=1)).axes[::2]]
+def test_the_examples_run_from_the_best_response_to_the_worst(made_up):
+    results = made_up(skill=1)
+    titles = [axes.get_title("left") for axes in figures.top_five(results).axes[::2]]
     ranks = [int(title.split("rank ")[1].split()[0]) for title in titles]
-    assert ranks == sorted(ranks) and ranks[0] == 1 < ranks[-1]
+    assert ranks == sorted(ranks) and ranks[0] == 1 and ranks[-1] == results.get().outcomes["rank"].max() > 4
 
 
 def test_the_tables_agree_with_the_scores_when_answers_tie(made_up):
@@ -105,3 +107,29 @@ def test_a_figure_of_what_did_not_run_says_so(made_up, draw, message):
 def test_a_bare_array_is_not_drawn_as_a_brain(made_up):
     with pytest.raises(InputError, match="not in a volume"):
         figures.patterns(replace(made_up(extras=True), space=Space.bare(60)))
+
+
+@pytest.mark.parametrize("name", ["protocols", "comparison", "confusion", "actions", "calibration", "nulls"])
+def test_predictions_are_drawn_in_the_users_axes(made_up, name):
+    figure = Figure()
+    other, ax = figure.subplots(1, 2)
+    assert getattr(figures, name)(made_up(permuted=True).get(), ax=ax) is figure
+    assert ax.has_data() and not other.has_data() and not figure.legends
+
+
+def test_several_predictions_are_told_apart(made_up):
+    weak, strong = (made_up(skill=skill, shape=["own"]).get() for skill in (1, 3))
+    assert labels(figures.comparison([weak, strong]).axes[0])[1:] == ["default", "default 2"]
+    (axes,) = figures.comparison({"weak": weak, "strong": strong}, measure="near").axes
+    assert labels(axes)[1:] == ["weak", "strong"] and axes.get_title("left") == "Near miss"
+    means = [line.get_xdata()[0] for line in axes.lines if line.get_marker() == "D"]
+    assert means == pytest.approx([found.scores()["near"].mean() for found in (weak, strong)])
+    with pytest.raises(InputError, match="takes Results"):
+        figures.comparison("results")
+
+
+def test_a_figure_says_when_a_score_is_no_result(made_up):
+    results = made_up(names=[("default", name, "all") for name in "ab"], shape=[("a", "confounded")])
+    assert labels(figures.protocols(results).axes[0]) == ["a: confounded", "b"]
+    assert figures.confusion(results, protocol="a").get_suptitle() == "Confounded: this is no result"
+    assert figures.confusion(results).get_suptitle() == ""

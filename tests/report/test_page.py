@@ -34,13 +34,16 @@ STUDIES = {
         "comparisons": {"../<s>Ablation": [LONG, "default"]},
     },
     "39 actions, 130 subjects": {"actions": 39, "subjects": 130},
-    "180 actions": {"actions": 180},
     "1,000 actions, one subject": {
         "actions": 1000,
         "subjects": 1,
         "names": [("own", "within-subject", "V1")],
     },
-    "2 actions": {"actions": 2},
+    "2 actions, and no result": {
+        "actions": 2,
+        "names": [("default", name, "all") for name in ("in order", "few")],
+        "shape": [("in order", "confounded"), ("few", "not tested"), "several", "unbalanced", "own"],
+    },
     "no readout": {"names": [("default", "new-action", "all")], "named": False},
 }
 FULL = next(iter(STUDIES))
@@ -62,9 +65,12 @@ FAULTY_LABELS = """() => {
   });
   return labels.length ? faults : ["no labels"];
 }"""
-SPILLING = """() => [document.documentElement, ...document.querySelectorAll("h1, h3, p, li, td, dd, .card")]
+SPILLING = """() => [document.documentElement, ...document.querySelectorAll("h1, h3, p, li, td, dd, .card, .scroll")]
   .filter((element) => element.scrollWidth > element.clientWidth + 1)
   .map((element) => element.outerHTML.slice(0, 99))"""
+
+SMALLEST_LABEL = """() => Math.min(...[...document.querySelectorAll("figure img")]
+  .map((image) => (7.5 * 96 / 72) * image.clientWidth / image.naturalWidth))"""
 
 
 @pytest.fixture(scope="module")
@@ -111,9 +117,11 @@ def test_the_page_is_whole_and_every_label_can_be_read(report, tab, study):
     tab.goto(page.as_uri())
     assert not re.search(r"\b(nan|None|inf|could not be made)\b", tab.inner_text("body"))
     assert tab.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-    for width in (360, 1280):
-        tab.set_viewport_size({"width": width, "height": 900})
+    for width, height in ((390, 844), (1366, 768)):
+        tab.set_viewport_size({"width": width, "height": height})
         assert tab.evaluate(SPILLING) == []
+        assert tab.evaluate(SMALLEST_LABEL) >= 10
+        assert all(box.bounding_box()["y"] < height for box in tab.locator(".limits li").all()[:1])
     drawings = sorted(page.parent.glob("figures/*.svg"))
     assert tab.locator("figure").count() == tab.locator("figure > figcaption").count() == len(drawings) > 0
     faults = {}
@@ -176,11 +184,12 @@ def test_the_browser_shows_the_decoders_answers(report, tab):
     assert tab.inner_text("#status").endswith(f"9 of 32, {results.get().outcomes['top1'].mean():.1%} right")
     assert tab.is_disabled("#previous")
     first = tab.inner_text("#cards")
-    for _ in range(3):
-        tab.click("#next")
+    for _ in range(4):
+        tab.press("#next", "Enter")
     assert tab.locator(".card").count() == 5 and tab.is_disabled("#next")
+    assert tab.evaluate("document.activeElement.id") == "next"
     for _ in range(3):
-        tab.click("#previous")
+        tab.press("#previous", "Enter")
     assert tab.inner_text("#cards") == first
 
     tab.select_option("#subject", label="sub-001")
@@ -194,11 +203,36 @@ def test_the_browser_shows_the_decoders_answers(report, tab):
         f"{sample.confidence:.1%}",
     ]
     tab.select_option("#outcome", "wrong" if sample.top1 else "right")
-    assert tab.inner_text("#status") == "No response matches."
+    assert tab.inner_text("#status") == "calibrated: default (above chance). No response matches."
     tab.select_option("#subject", label="All")
     tab.select_option("#action", label="All")
     tab.select_option("#outcome", "wrong")
     assert tab.inner_text("#status").endswith(f"of {(outcomes['top1'] == 0).sum()}")
+
+
+def test_back_brings_the_menus_and_the_cards_back_together(report, tab):
+    _, page = report(FULL)
+    tab.goto(page.as_uri())
+    tab.select_option("#experiment", label="calibrated: default")
+    tab.select_option("#subject", label="sub-001")
+    tab.dispatch_event("nav a[href='#methods']", "click")
+
+    def shown():
+        return [tab.input_value("#experiment"), tab.input_value("#subject"), tab.inner_text("#predictions")]
+
+    before = shown()
+    assert "calibrated: default (above chance). 1\N{EN DASH}8 of 8" in before[-1]
+    tab.goto((page.parent / "figures/protocols.svg").as_uri())
+    tab.go_back()
+    assert shown() == before
+
+
+def test_a_score_that_is_no_result_does_not_look_like_one(report, tab):
+    _, page = report("2 actions, and no result")
+    tab.goto(page.as_uri())
+    assert tab.locator(".score .number").all_inner_texts() == ["Confounded", "Not tested"]
+    assert "in order are confounded" in tab.inner_text("header")
+    assert not re.search("above chance|This shows|p [=<]|best decoded wa", tab.inner_text("body"))
 
 
 def test_an_unchanged_rerun_draws_nothing(report):

@@ -20,6 +20,8 @@ TIMES = ("onset", "duration")
 """The columns of seconds that every sample has. All others are text."""
 SCAN = ("subject", "session", "task", "run")
 """The columns that together name one run of the scanner."""
+GIVEN_ACTION, GIVEN_STIMULUS = "given_action", "given_stimulus"
+"""Where the columns ``action`` and ``stimulus`` go, if another label takes their place."""
 
 
 @storable

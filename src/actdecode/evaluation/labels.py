@@ -7,11 +7,9 @@ import pandas as pd
 
 from actdecode.data import Features, InputError, Responses
 from actdecode.data.names import plain_words, split_actions
+from actdecode.data.responses import GIVEN_ACTION, GIVEN_STIMULUS
 from actdecode.evaluation.protocols import Protocol
 from actdecode.evaluation.timeline import varies_within
-
-GIVEN_ACTION, GIVEN_STIMULUS = "given_action", "given_stimulus"
-"""Where the columns ``action`` and ``stimulus`` go, if another label takes their place."""
 
 
 def choose_label(responses: Responses, label: str) -> Responses:

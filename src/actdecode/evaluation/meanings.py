@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from actdecode.data import Responses
 from actdecode.data.findings import Meaning
+from actdecode.data.responses import GIVEN_ACTION
 from actdecode.evaluation.folds import Fold
 from actdecode.evaluation.novelty import Novelty
 
@@ -13,11 +14,12 @@ def meaning_of(
     responses: Responses, folds: Sequence[Fold], train: str = "", test: str = "", within: str = ""
 ) -> Meaning:
     """Describe some folds. `train` and `test` are their filters in words, and `within` what has its own decoder."""
-    new = Novelty.of(responses, folds)
-    meaning = in_words(new, _split(new, folds, train, test, within))
+    new, noun = Novelty.of(responses, folds), "label" if GIVEN_ACTION in responses.samples else "action"
+    meaning = in_words(new, _split(new, folds, train, test, within), noun)
     if train == test or new.calibrated:
         return meaning
-    source, target = train or "the other samples", test or "the other samples"
+    rest = "samples of every kind" if folds[0].held_out else "the other samples"
+    source, target = train or rest, test or rest
     return replace(
         meaning,
         question=f"Does a decoder trained on {source} carry over to {target}{', in a new person' * new.subjects}?",
@@ -25,59 +27,54 @@ def meaning_of(
     )
 
 
-def in_words(new: Novelty, split: str) -> Meaning:
-    """Return what is asked and shown where some things are new."""
-    return Meaning(
-        _question(new), split, _shows(new), _limit(new), new.repeated_videos, new.actions, new.calibrated
-    )
+def in_words(new: Novelty, split: str, noun: str = "action") -> Meaning:
+    """Return what is asked and shown where some things are new. `noun` is the word for what is decoded."""
+    question, shows, limit = _question(new, noun), _shows(new, noun), _limit(new, noun)
+    return Meaning(question, split, shows, limit, new.repeated_videos, new.actions, new.calibrated)
 
 
-def _question(new: Novelty) -> str:
+def _repeats(new: Novelty) -> float:
+    """Return the share of the test samples whose stimulus was learnt from."""
+    return max(new.repeated_videos, new.own_videos)
+
+
+def _question(new: Novelty, noun: str) -> str:
     if new.actions:
-        return "Can an action be picked out that the decoder was never trained on?"
+        return f"Can {noun}s be picked out that the decoder was never trained on?"
+    if new.subjects and not (new.calibrated or _repeats(new)):
+        return f"Can the {noun} be named when both the person and the stimulus are new?"
+    named = f"Can the {noun} be named{'' if _repeats(new) else ' in new stimuli,'}"
     if new.calibrated:
-        return f"Can the action be named{' in new videos,' * new.videos} after a calibration scan of the new person?"
-    if new.subjects and new.videos:
-        return "Can the action be named when both the person and the video are new?"
-    if new.subjects:
-        return "Can the action be named for a person the decoder has never met?"
-    return f"Can the action be named{' in new videos,' * new.videos} for a person the decoder was trained on?"
+        return f"{named} after a calibration scan of the new person?"
+    return f"{named} for a person the decoder {'has never met' if new.subjects else 'was trained on'}?"
 
 
-def _shows(new: Novelty) -> str:
+def _shows(new: Novelty, noun: str) -> str:
     if new.actions:
-        return "that the features predict responses to unseen actions."
+        return f"that the features predict responses to unseen {noun}s."
     if new.calibrated:
-        which = "these videos in other scans" if new.own_videos >= 0.5 else "other videos"
+        which = "these stimuli at other times" if new.own_videos else "other stimuli"
         return f"what can be decoded once a person has given labelled responses to {which}."
-    if new.videos:
-        return "that what is decoded carries over from one video of an action to another."
+    if not _repeats(new):
+        return f"that what is decoded carries over to other stimuli with the same {noun}."
     if new.subjects:
-        return "that different people respond alike to these videos."
+        return "that different people respond alike to these stimuli."
     return "that a person's responses repeat from one part of their scans to another."
 
 
-def _limit(new: Novelty) -> str:
+def _limit(new: Novelty, noun: str) -> str:
     if new.actions:
-        return (
-            "that any action could be named. The choice is among those that were left out together, so chance "
-            "differs from that of the other protocols."
-        )
-    if new.repeated_videos == 0 and new.videos:
+        text = f"that any {noun} could be named. The choice is only among those that were left out together."
+    elif share := _repeats(new):
+        some = f"For {min(max(share, 0.01), 0.99):.0%} of the test responses, the stimulus"
         text = (
-            "which part of the action carries it. No tested video was in the training, but an action's videos "
-            "may also share objects, scenes or motion."
+            f"that the {noun} itself is decoded. {'Every tested stimulus' if share == 1 else some} was also learnt "
+            "from, so it is enough to recognise the stimulus, as a video may be by its scene or its motion."
         )
     else:
-        share = max(new.repeated_videos, new.own_videos)
-        which = (
-            "Every tested video"
-            if share == 1
-            else f"For {max(share, 0.01):.0%} of the test responses, the video"
-        )
         text = (
-            f"that the action itself is decoded. {which} was also learnt from, so recognising a video by its "
-            "scene or its motion is enough to score."
+            f"what carries the {noun}. No tested stimulus was learnt from, but those with one {noun} may also share "
+            "other things, such as objects, scenes or motion."
         )
     if new.calibrated:
         return f"{text} Nor does it show that decoding works with no labels from that person."
@@ -86,6 +83,7 @@ def _limit(new: Novelty) -> str:
 
 def _split(new: Novelty, folds: Sequence[Fold], train: str, test: str, within: str) -> str:
     ways = [" and each ".join(nouns) for nouns in dict.fromkeys(fold.held_out for fold in folds) if nouns]
+    ways = [way.replace(GIVEN_ACTION, "value of the column “action”") for way in ways]
     if ways:
         clauses = [f"each {', or else each '.join(ways)} was left out of training in turn, and tested"]
     else:
@@ -99,7 +97,7 @@ def _split(new: Novelty, folds: Sequence[Fold], train: str, test: str, within: s
     if test:
         clauses.append(f"only the samples with {test} were tested")
     if new.calibrated:
-        which = "from other scans or moments" if new.own_videos else "to videos other than those tested"
+        which = "from other scans or moments" if new.own_videos else "to stimuli other than those tested"
         clauses.append(f"the decoder was also given each test subject's labelled responses {which}")
     if new.actions:
         clauses.append("responses were ranked among the actions that were left out together")

@@ -10,9 +10,9 @@ from actdecode.evaluation.design import Design
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.permutation import PermutationTest, is_quick, null_scores, refit_until_decided
 from actdecode.evaluation.shuffling import SHUFFLES, shuffle_test, standardised
-from actdecode.evaluation.timeline import codes
+from actdecode.evaluation.timeline import Timeline, codes
 
-VERSION = 1
+VERSION = 2
 """Raise this whenever a change alters a p-value or a verdict, so that cached ones are not reused."""
 
 
@@ -45,7 +45,7 @@ def significance(
 
     undecided = design.shufflers[0].few and max(shuffled.liberal, shuffled.others) <= ALPHA < shuffled.main
     if not (permutations or (permutations is None and undecided and is_quick(experiment))):
-        return Significance(shuffled.p, shuffled.p, method=_shuffling(design))
+        return Significance(shuffled.p, shuffled.p, method=_shuffling(design) + _design_check(design))
 
     value, chance = (
         pd.DataFrame(TOP1.score(samples, evidence, design.actions))
@@ -61,8 +61,18 @@ def significance(
     else:
         test = refit_until_decided(experiment, value, chance, title)
         p, obstacle = max(test.p, shuffled.others, design.shufflers[0].smallest_p), ""
-    return Significance(
-        p, shuffled.p, test.null, _refitting(design, test, bool(permutations)), obstacle=obstacle
+    method = _refitting(design, test, bool(permutations)) + _design_check(design)
+    return Significance(p, shuffled.p, test.null, method, obstacle=obstacle)
+
+
+def _design_check(design: Design) -> str:
+    time = Timeline.of(design.responses)
+    known = ["runs"] * (len(set(time.run)) > 1) + ["onsets"] * bool(time.timed.any())
+    if not known:
+        return " The responses had no runs or onsets by which to rule out a confound with time."
+    return (
+        f" A check of the design alone, from the responses' {' and '.join(known)}, found no confound "
+        "(Görgen et al. 2018)."
     )
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from PIL import Image
 
 from actdecode.data import Array, Predictions
-from actdecode.report.choosing import leading, main_experiments, names_actions
+from actdecode.data.metrics import membership
+from actdecode.report.choosing import leading, main_experiments, names_actions, summary_of
 from actdecode.report.wording import title_of
 from actdecode.study.results import Results
 
@@ -31,29 +32,43 @@ def browser_data(results: Results) -> dict[str, Any] | None:
     kept = ranked[: max(1, int((totals <= MOST_ROWS).sum()))]
     labels = pd.concat([found.samples for found in kept])
     names = {column: pd.Index(labels[column].unique()) for column in ("subject", "stimulus", "run")}
+    actions = pd.Index(sorted({action for found in kept for action in found.actions}))
     return {column: index.tolist() for column, index in names.items()} | {
         "pictures": [
             _picture(results.thumbnails[name]) if name in results.thumbnails else ""
             for name in names["stimulus"]
         ],
-        "experiments": [_experiment(found, names) for found in kept],
+        "actions": actions.tolist(),
+        "experiments": [
+            _answers(found, names, actions)
+            | {
+                "name": f"{found.protocol}: {title_of(found)}",
+                "verdict": summary_of(results, found)["verdict"],
+            }
+            for found in kept
+        ],
         "omitted": len(ranked) - len(kept),
     }
 
 
-def _experiment(found: Predictions, names: dict[str, pd.Index]) -> dict[str, Any]:
-    """Return columns of whole numbers: labels as places in their lists, and fractions in thousandths."""
+def _answers(found: Predictions, names: dict[str, pd.Index], actions: pd.Index) -> dict[str, Any]:
+    """Return columns of whole numbers: labels as places in their lists, and fractions in thousandths.
+
+    A sample's ``label`` is a place in ``labels``, which lists the actions that each label names.
+    """
     named = found.outcomes["top1"].notna().to_numpy()
     outcomes, logs = found.outcomes[named], found.log_probabilities[named]
     best = np.argsort(-logs, axis=1, kind="stable")[:, :5]
+    label, labels = pd.factorize(outcomes["action"])
+    places = actions.get_indexer(pd.Index(found.actions))
     columns = {column: index.get_indexer(outcomes[column]) for column, index in names.items()} | {
-        "action": pd.Index(found.actions).get_indexer(outcomes["action"]),
+        "label": label,
         "rank": outcomes["rank"].to_numpy(),
         "credit": np.ceil(1000 * outcomes["top1"].to_numpy()),
-        "best": best,
+        "best": places[best],
         "probability": np.nan_to_num(1000 * np.exp(np.take_along_axis(logs, best, 1)), nan=-1),
     }
-    return {"name": f"{found.protocol}: {title_of(found)}", "actions": found.actions} | {
+    return {"labels": [places[shown].tolist() for shown in membership(labels, found.actions)]} | {
         column: np.round(values).astype(int).tolist() for column, values in columns.items()
     }
 

@@ -15,7 +15,7 @@ from actdecode.store.tables import write_table
 
 PIXELS_PER_INCH = 124
 """On the page, where a figure is read from further away than in print."""
-FEWEST_PIXELS_PER_INCH = 96
+FEWEST_PIXELS_PER_INCH = 98
 """On a narrow screen. Labels are then 10 pixels high, and a wider figure scrolls."""
 LARGEST_DOWNLOAD = 1_000_000
 """In characters. A longer table is only in the results folder."""

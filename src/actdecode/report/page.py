@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from actdecode.report import choosing, explanations, figures, tables, wording
+from actdecode.report import answer, choosing, explanations, figures, highlights, tables, wording
 from actdecode.report.browser import browser_data
 from actdecode.report.figures import accuracy, answers, checks
 from actdecode.report.gallery import Downloads, Gallery
@@ -15,6 +15,7 @@ from actdecode.report.methods import describe_methods
 from actdecode.report.references import cited_in
 from actdecode.store.progress import console
 from actdecode.store.tables import write_table
+from actdecode.study.describing import OUTLYING
 from actdecode.study.results import Results
 
 
@@ -48,8 +49,14 @@ def write_page(results: Results, path: Path) -> None:
         results=results,
         record=results.record,
         about=results.record.settings["about"],
-        answers=[wording.answer(results, found) for found in leaders],
-        named=list(filter(choosing.names_actions, leaders)),
+        leaders=leaders,
+        noun=wording.noun_of(leaders[0]),
+        answers=[answer.answer(results, found) for found in leaders],
+        candidates=answer.candidates(results),
+        cautions=answer.cautions(results),
+        limits=answer.limits(results),
+        outlying=OUTLYING,
+        named=choosing.naming(results) if any(map(choosing.names_actions, leaders)) else [],
         permuted=checks.permuted(results),
         explanations=explanations,
         most={
@@ -67,6 +74,7 @@ def write_page(results: Results, path: Path) -> None:
         attempt=attempt,
         # In the template, a figure's call only notes its arguments. The gallery draws it, within an attempt.
         figures={name: partial(partial, getattr(figures, name)) for name in figures.__all__},
+        highlights=highlights,
         tables=tables,
         wording=wording,
     )

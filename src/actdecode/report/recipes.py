@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from actdecode.data import Predictions
+from actdecode.decode.fitted import FEWEST_TO_SCALE
 from actdecode.decode.models import describe_model
+from actdecode.evaluation.answers import LARGEST_SHARE
 from actdecode.report.choosing import main_experiments
 from actdecode.report.wording import count, in_words
 from actdecode.study.results import Results
@@ -38,6 +40,7 @@ def describe_decoders(results: Results) -> Iterator[tuple[str, str]]:
 
 def _steps(results: Results, name: str, settings: Table) -> dict[str, str]:
     ran, backbone = main_experiments(results, [name]), results.record.backbones.get(name, "")
+    calibrated = [found.protocol for found in ran if found.meaning.calibrated]
     steps = {
         "selection": _selection(settings.get("select"), ran[0]),
         "scaling": _scaling(settings, ran),
@@ -46,7 +49,7 @@ def _steps(results: Results, name: str, settings: Table) -> dict[str, str]:
         "mixup": _mixup(settings.get("mixup")),
         "features": backbone and _features(settings, backbone, ran),
         "readout": _readout(results.record.naming.get(name, ""), settings),
-        "alignment": _alignment(results, settings) if any(p.protocol == "calibrated" for p in ran) else "",
+        "alignment": _alignment(results, settings, calibrated) if calibrated else "",
     }
     return {step: text for step, text in steps.items() if text}
 
@@ -72,10 +75,11 @@ def _scaling(settings: Table, ran: list[Predictions]) -> str:
     )
     if own := [found.protocol for found in ran if found.scaling == "subject"]:
         text += (
-            f" Under {in_words(own)}, test subjects were scaled likewise by their own unlabelled test "
-            "responses; the strict figures use the training data's mean and spread instead."
+            f" Under {in_words(own)}, each subject's test responses in a fold were scaled likewise by their "
+            f"own mean and spread, unless they were fewer than {FEWEST_TO_SCALE} or one action made up more than "
+            f"{LARGEST_SHARE:.0%} of them. The strict figures use the training data's mean and spread instead."
         )
-    if strict := [p.protocol for p in ran if p.scaling == "strict" and p.protocol != "calibrated"]:
+    if strict := [p.protocol for p in ran if p.scaling == "strict" and not p.meaning.calibrated]:
         text += (
             f" Under {in_words(strict)}, test responses were scaled by the training data's mean and spread."
         )
@@ -115,7 +119,7 @@ def _features(settings: Table, backbone: str, ran: list[Predictions]) -> str:
     layers = f", in {in_words(settings['layers'])}" if settings["layers"] else ""
     if settings["target"] == "features":
         return f"Features came from {network}{layers}."
-    if not {found.protocol for found in ran} - {"new-subject", "calibrated"}:
+    if all(found.meaning.repeated_videos == 1 for found in ran):
         return ""  # videos that have templates of their own need no features
     return (
         "Templates for unseen videos and actions were predicted from the known ones by kernel regression, "
@@ -135,7 +139,7 @@ def _readout(naming: str, settings: Table) -> str:
     }.get(naming, "")
 
 
-def _alignment(results: Results, settings: Table) -> str:
+def _alignment(results: Results, settings: Table, protocols: list[str]) -> str:
     uses = [] if settings["scaling"] == "none" else ["set their scaling"]
     if settings["align"] == "shared" or (settings["align"] == "auto" and results.space is None):
         uses.append(
@@ -146,4 +150,5 @@ def _alignment(results: Results, settings: Table) -> str:
         uses.append(
             "were used to align them to the group, by ridge regression in overlapping patches of voxels"
         )
-    return f"Under calibrated, a test subject's calibration responses {in_words(uses) or 'were not used'}."
+    used = in_words(uses) or "were not used"
+    return f"Under {in_words(protocols)}, a test subject's calibration responses {used}."

@@ -3,10 +3,17 @@
 REFERENCES = {
     "Adelson & Bergen 1985": "Adelson EH, Bergen JR (1985). Spatiotemporal energy models for the perception "
     "of motion. Journal of the Optical Society of America A 2:284-299. doi:10.1364/JOSAA.2.000284",
+    "Besag & Clifford 1991": "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. Biometrika "
+    "78:301-304. doi:10.1093/biomet/78.2.301",
+    "Cameron et al. 2011": "Cameron AC, Gelbach JB, Miller DL (2011). Robust inference with multiway "
+    "clustering. Journal of Business & Economic Statistics 29:238-249. doi:10.1198/jbes.2010.07136",
     "Carreira & Zisserman 2017": "Carreira J, Zisserman A (2017). Quo vadis, action recognition? A new model "
     "and the Kinetics dataset. IEEE Conference on Computer Vision and Pattern Recognition.",
     "Feichtenhofer 2020": "Feichtenhofer C (2020). X3D: Expanding architectures for efficient video "
     "recognition. IEEE Conference on Computer Vision and Pattern Recognition, 203-213.",
+    "Görgen et al. 2018": "Görgen K, Hebart MN, Allefeld C, Haynes JD (2018). The same analysis approach: "
+    "Practical protection against the pitfalls of novel neuroimaging analysis methods. NeuroImage 180:19-30. "
+    "doi:10.1016/j.neuroimage.2017.12.083",
     "Haufe et al. 2014": "Haufe S, Meinecke F, Görgen K, et al. (2014). On the interpretation of weight vectors "
     "of linear models in multivariate neuroimaging. NeuroImage 87:96-110. doi:10.1016/j.neuroimage.2013.10.067",
     "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
@@ -20,8 +27,6 @@ REFERENCES = {
     "doi:10.1016/j.neuroimage.2011.08.076",
     "Ni et al. 2022": "Ni B, Peng H, Chen M, et al. (2022). Expanding language-image pretrained models for "
     "general video recognition. European Conference on Computer Vision, 1-18. arXiv:2208.02816",
-    "Owen 2007": "Owen AB (2007). The pigeonhole bootstrap. Annals of Applied Statistics 1:386-411. "
-    "doi:10.1214/07-AOAS122",
     "Phipson & Smyth 2010": "Phipson B, Smyth GK (2010). Permutation p-values should never be zero: "
     "calculating exact p-values when permutations are randomly drawn. Statistical Applications in Genetics "
     "and Molecular Biology 9(1).",

@@ -1,44 +1,25 @@
-"""Numbers and protocols in plain words."""
+"""Numbers and names in plain words."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from actdecode.data import Predictions
-from actdecode.data.findings import WHOLE, Meaning
-from actdecode.report.choosing import main_experiments, names_actions, summary_of
-from actdecode.study.results import Results
+from actdecode.data.findings import WHOLE
 from actdecode.study.tables import p_value
 
 DASH = "\N{EN DASH}"
 
 
-@dataclass(frozen=True)
-class Answer:
-    """One protocol's result, ready for the page."""
-
-    protocol: str
-    decoder: str
-    meaning: Meaning
-    limit: str
-    accuracy: str
-    interval: str
-    chance: str
-    p: str
-    strict: str
-    sentences: list[str]
-    others: list[str]
-
-
 def percent(value: float) -> str:
     """Write a fraction as a percentage, with a second decimal where one would say too little.
 
-    >>> percent(0.5191), percent(0.00123), percent(0)
-    ('51.9%', '0.12%', '0.0%')
+    >>> percent(0.5191), percent(0.00123), percent(0), percent(0.9996)
+    ('51.9%', '0.12%', '0.0%', '99.96%')
     """
-    return "" if math.isnan(value) else f"{value:.{2 if 0 < value < 0.01 else 1}%}"
+    extreme = 0 < value < 0.01 or 0.9995 <= value < 0.99995
+    return "" if math.isnan(value) else f"{value:.{2 if extreme else 1}%}"
 
 
 def span(low: float, high: float) -> str:
@@ -61,8 +42,25 @@ def count(number: float, noun: str, plural: str = "") -> str:
     return f"{round(number):,} {noun if round(number) == 1 else plural or noun + 's'}"
 
 
-def in_words(items: list[str]) -> str:
-    """Join items as a sentence does."""
+def between(numbers: Iterable[int]) -> str:
+    """Write the range of some counts.
+
+    >>> between([8, 8]), between([9, 10, 9])
+    ('8', '9 to 10')
+    """
+    low, *_, high = sorted(list(numbers) * 2)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def in_words(items: Iterable[str], most: int | None = None) -> str:
+    """Join items as a sentence does. Past the first `most`, they are only counted.
+
+    >>> in_words("abc"), in_words("abcde", 2)
+    ('a, b and c', 'a, b and 3 others')
+    """
+    items = list(items)
+    if most and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} others"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
@@ -71,62 +69,6 @@ def title_of(found: Predictions) -> str:
     return found.decoder if found.roi == WHOLE else f"{found.decoder} in {found.roi}"
 
 
-def answer(results: Results, found: Predictions) -> Answer:
-    """Return what the page opens with for one experiment."""
-    row, named, meaning = summary_of(results, found), names_actions(found), found.meaning
-    mean, low, high, chance = row[
-        ["top1", "low", "high", "chance"]
-        if named
-        else ["identify", "identify_low", "identify_high", "chance_identify"]
-    ]
-    responses = f"{count(row['samples'], 'response')} from {count(row['subjects'], 'subject')}"
-    videos = count(found.samples["videos"].mean(), "unseen video")
-    candidates = np.isfinite(found.log_probabilities).sum(axis=1).mean()
-    if named:
-        sentences = [
-            f"The decoder “{title_of(found)}” named the right action out of {candidates:,.0f} for "
-            f"{percent(mean)} of {responses}.",
-            _verdict(row),
-        ]
-        if row["chance5"] < 1:
-            sentences.append(
-                f"The right action was among its first five for {percent(row['top5'])} "
-                f"(chance {percent(row['chance5'])})."
-            )
-        if meaning.zero_shot:
-            sentences.append(
-                f"It picked out the very video among {videos} for {percent(row['identify'])} (95% interval "
-                f"{span(row['identify_low'], row['identify_high'])}, chance {percent(row['chance_identify'])})."
-            )
-    else:
-        sentences = [
-            f"The decoder “{title_of(found)}” picked out the right video among {videos} for {percent(mean)} "
-            f"of {responses}.",
-            _verdict(row),
-            "The actions could not be named: the features have no readout for them.",
-        ]
-    if found.scaling == "subject":
-        strict = f"With strict scaling, which uses nothing from them, top-1 is {percent(row['top1_strict'])}."
-        sentences.append(
-            "Each test subject was scaled by the mean and spread of their own unlabelled test responses. "
-            + (strict if named else "Identification was not scored with strict scaling.")
-        )
-    others = [
-        f"{title_of(other)} ({percent(summary_of(results, other)['top1' if named else 'identify'])})"
-        for other in main_experiments(results)
-        if other.protocol == found.protocol and other is not found and (names_actions(other) or not named)
-    ]
-    figures = percent(mean), span(low, high), percent(chance), p_statement(row)
-    strict = percent(row["top1_strict"]) if found.scaling == "subject" else ""
-    return Answer(
-        found.protocol, title_of(found), meaning, meaning.limit, *figures, strict, sentences, others
-    )
-
-
-def _verdict(row: pd.Series) -> str:
-    return {
-        "above chance": f"This is above chance ({p_statement(row)}).",
-        "not above chance": f"This is not above chance ({p_statement(row)}).",
-        "confounded": f"This score is confounded, and is no evidence of decoding. {row['reason']}",
-        "not tested": f"This was not tested against chance. {row['reason']}",
-    }[row["verdict"]]
+def noun_of(found: Predictions) -> str:
+    """Return the word for what was decoded: ``action``, or ``label`` if it was another column."""
+    return "action" if found.tags.label == "action" else "label"

@@ -32,8 +32,9 @@ def predictions(arrays: Arrays, null: Array | None) -> Predictions:
     control = next((name for name, applies in controls.items() if applies), "")
     tags = Tags(protocol, decoder.removesuffix(RANDOM), roi.removesuffix(MATCHED), control)  # type: ignore[arg-type]
 
-    repeated = float((samples.groupby("stimulus")["fold"].transform("nunique") > 1).mean())
     across, unseen = protocol != "within-subject", protocol in ("new-video", "new-action")
+    showings = samples.groupby(["stimulus"] if across else ["subject", "stimulus"])["fold"]
+    repeated = float((showings.transform("nunique") > 1).mean())
     new = Novelty(
         across, across, protocol == "new-action", 0 if unseen else repeated, 0, protocol == "calibrated"
     )

@@ -116,7 +116,7 @@ class Results:
         return note + self._headline().to_html(index=False, border=0)
 
     def _headline(self) -> pd.DataFrame:
-        return headline(self.summary, [found.meaning.zero_shot for found in self.predictions])
+        return headline(self.summary, self.predictions)
 
     def get(self, decoder: str = "default", protocol: str | None = None, roi: str = "all") -> Predictions:
         """Return one experiment's predictions. By default, under ``new-subject`` or else the first protocol."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data import Predictions
+from actdecode.data.findings import ALPHA, WHOLE
 from actdecode.evaluation.statistics import calibration_error, compare, holm, interval, max_statistic
 
 Name = tuple[str, str, str]
@@ -29,12 +31,33 @@ def summary_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     for numbers in families.values():
         family = table.loc[numbers]
         corrected = holm(family["p"].to_numpy())
-        if family["permutations"].min() == family["permutations"].max() > 0 and family["top1"].notna().all():
+        if shares_relabellings(family):
             nulls = {str(number): predictions[number].significance.null for number in numbers}
             by_best = max_statistic(dict(zip(nulls, family["top1"], strict=True)), nulls)
             corrected = np.maximum(list(by_best.values()), family["p"].to_numpy())
         table.loc[numbers, "p_corrected"] = corrected
     return table
+
+
+def shares_relabellings(family: pd.DataFrame) -> bool:
+    """Say whether some rows of a summary were all refitted on the same relabellings."""
+    return family["permutations"].min() == family["permutations"].max() > 0 and family["top1"].notna().all()
+
+
+def as_claimed(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return a summary with the ``p`` and the ``verdict`` that a claim may rest on.
+
+    A region is one of several tries, so it gets its corrected p-value. A score that is no result gets none.
+    """
+    tested = summary["verdict"].isin(["above chance", "not above chance"])
+    p = summary["p"].where(summary["roi"] == WHOLE, summary["p_corrected"]).where(tested)
+    return summary.assign(p=p, verdict=summary["verdict"].mask(p > ALPHA, "not above chance"))
+
+
+def unbalanced(summary: Any) -> Any:
+    """Say whether weighting the actions alike changes the score or its chance level, in one row or in each."""
+    score, chance = summary["balanced"] - summary["top1"], summary["chance_balanced"] - summary["chance"]
+    return (abs(score) > 5e-4) | (abs(chance) > 5e-4)
 
 
 def _summary_row(found: Predictions) -> dict[str, object]:
@@ -122,22 +145,28 @@ def p_value(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{np.ceil(p * 1000 - 1e-6) / 1000:.3f}"
 
 
-def headline(summary: pd.DataFrame, zero_shot: Sequence[bool]) -> pd.DataFrame:
-    """Return the main columns of a summary as text for people. `zero_shot` marks the rows that test new actions."""
+def headline(summary: pd.DataFrame, predictions: Sequence[Predictions]) -> pd.DataFrame:
+    """Return the main columns of a summary as text for people. It has a row for each of the predictions."""
+    summary, in_regions = as_claimed(summary), (summary["roi"] != WHOLE).any()
+    zero_shot = [found.meaning.zero_shot for found in predictions]
+    own = dict.fromkeys(name for found in predictions for name in found.own_metrics)
 
     def percent(column: str) -> pd.Series:
         return summary[column].map(lambda value: "" if np.isnan(value) else f"{value:.1%}")
 
-    table = summary[NAME if summary["roi"].nunique() > 1 else NAME[:2]].assign(
+    table = summary[NAME if in_regions else NAME[:2]].assign(
         **{
             "top-1": percent("top1"),
             "95% interval": (percent("low").str[:-1] + "-" + percent("high")).str.strip("-"),
             "chance": percent("chance"),
-            "p": summary["p"].map(p_value),
+            "p (regions corrected)" if in_regions else "p": summary["p"].map(p_value),
             "verdict": summary["verdict"],
             "strict": percent("top1_strict").where(summary["scaling"] == "subject", ""),
-            "top-5": percent("top5"),
+            "balanced": percent("balanced").where(unbalanced(summary), ""),
+            "top-5": percent("top5").where(summary["chance5"] < 1 - 1e-6, ""),
             "identify": percent("identify").where(zero_shot, ""),
+            "identify chance": percent("chance_identify").where(summary["top1"].isna(), ""),
         }
+        | {name: percent(name) for name in own}
     )
     return table.loc[:, (table != "").any()]

@@ -3,10 +3,20 @@
 import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from actdecode.data import InputError, Predictions
-from actdecode.report.choosing import decoders_of, main_experiments, naming, summary_of
+from actdecode.report.choosing import (
+    Drawable,
+    Scored,
+    decoders_of,
+    gathered,
+    main_experiments,
+    names_actions,
+    naming,
+    summary_of,
+)
 from actdecode.report.figures import style
 from actdecode.report.figures.style import BLUE, COLUMN, GREY, PAGE, PALE, RED, as_percent, new_figure, styled
 from actdecode.report.tables import calibration_table
@@ -17,68 +27,72 @@ MOST_NULLS = 12
 FEWEST_IN_BIN = 5
 
 
-def permuted(results: Results, decoder: str | None = None) -> list[Predictions]:
-    """Return the main experiments that had a permutation test, decoder by decoder."""
+def permuted(results: Scored, decoder: str | None = None) -> list[Predictions]:
+    """Return the main experiments that named actions and had a permutation test, decoder by decoder."""
     names = [decoder] if decoder else decoders_of(results)
-    return [p for name in names for p in main_experiments(results, [name]) if p.name in results.nulls]
+    experiments = [found for name in names for found in main_experiments(results, [name])]
+    return [found for found in experiments if len(found.significance.null) and names_actions(found)]
 
 
 @styled()
-def nulls(results: Results, decoder: str | None = None) -> Figure:
-    """Draw the accuracies after refitting on permuted labels, beside the true one, for up to 12 experiments."""
-    if not (tested := permuted(results, decoder)[:MOST_NULLS]):
+def nulls(results: Drawable, decoder: str | None = None, *, ax: Axes | None = None) -> Figure:
+    """Draw the accuracies after refitting on permuted labels, beside the true one.
+
+    Up to 12 experiments are drawn or, in `ax`, the first.
+    """
+    if not (tested := permuted(results := gathered(results), decoder)[: 1 if ax else MOST_NULLS]):
         raise InputError("No permutation test ran. Set evaluation.permutations, and run the study again.")
     columns = 2 if len(tested) == 4 else min(len(tested), 3)
     lines = math.ceil(len(tested) / columns)
-    figure = new_figure(results, PAGE if columns > 1 else COLUMN, 1.35 * lines + 0.4)
-    for number, found in enumerate(tested):
-        axes = figure.add_subplot(lines, columns, number + 1)
-        row, null = summary_of(results, found), results.nulls[found.name]
+    if len(tested) == 1:
+        panels = [style.one_panel(results, ax, COLUMN, 1.75)]
+    else:
+        figure = new_figure(results, PAGE, 1.35 * lines + 0.4)
+        panels = [figure.add_subplot(lines, columns, number + 1) for number in range(len(tested))]
+    for number, (axes, found) in enumerate(zip(panels, tested, strict=True)):
+        row, null = summary_of(results, found), found.significance.null
         # Accuracies come in steps. Bins that hold unequal numbers of them would draw a comb.
         step = 1 / len(found.samples)
         width = step * max(1, math.ceil(np.ptp(null) / step / 14))
         edges = np.arange(null.min() - step / 2, null.max() + width, width)
         axes.stairs(*np.histogram(null, edges), fill=True, color=GREY, alpha=0.6, label="Permuted labels")
         axes.axvline(row["top1"], color=RED, lw=1.4, label="True labels")
-        axes.set_title(
-            f"{style.fitted(title_of(found), 1.7, weight='bold')}\n{found.protocol}, {p_statement(row)}"
-        )
+        name = style.fitted(f"{found.protocol}: {title_of(found)}", 1.7, weight="bold")
+        axes.set_title(f"{name}\n{', '.join(filter(None, [row['verdict'], p_statement(row)]))}", loc="left")
         axes.set_xlim(0, min(1.01, 1.12 * max(row["top1"], edges[-1])))
         axes.set_xlabel("Top-1 accuracy" if number >= len(tested) - columns else "")
         axes.set_ylabel("" if number % columns else "Refits")
         axes.locator_params(axis="y", nbins=3, integer=True)
         as_percent(axes.xaxis, 4)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    return figure
+    return style.finished(axes, axes.get_legend_handles_labels()[0], 2)
 
 
 @styled()
-def calibration(results: Results, decoder: str | None = None) -> Figure:
+def calibration(results: Drawable, decoder: str | None = None, *, ax: Axes | None = None) -> Figure:
     """Draw how often the first answer is right against the probability that it was given."""
-    named = naming(results, decoder)
-    figure = new_figure(results, COLUMN, 2.9 + 0.16 * len(named))
-    axes = figure.subplots()
+    named = naming(results := gathered(results), decoder)
+    axes = style.one_panel(results, ax, COLUMN, 2.9 + 0.16 * len(named), named)
     axes.plot([0, 1], [0, 1], color=PALE, lw=1)
     for found in named:
         bins, error = calibration_table(found), summary_of(results, found)["calibration_error"]
         bins = bins[bins["samples"] >= min(FEWEST_IN_BIN, bins["samples"].max())]
-        label, marks = f"{found.protocol} (mean gap {percent(error)})", style.protocol_marks(found.protocol)
+        label = f"{style.labelled(found.protocol, found, 1.3)} (mean gap {percent(error)})"
+        marks = style.protocol_marks(results, found.protocol)
         axes.plot(bins["confidence"], bins["top1"], label=label, clip_on=False, **marks)
     axes.set(
         xlim=(0, 1), ylim=(0, 1), xlabel="Probability of the first answer", ylabel="How often it is right"
     )
     as_percent(axes.xaxis)
     as_percent(axes.yaxis)
-    figure.legend(loc="outside lower center")
-    return figure
+    return style.finished(axes, axes.lines[1:])
 
 
 @styled()
 def cutoff_curve(results: Results) -> Figure:
     """Draw the reliability of the patterns, and the number of voxels, at each cutoff on voxel reliability."""
-    if results.curve.empty:
+    if not isinstance(results, Results) or results.curve.empty:
         raise InputError(
-            "These results have no cutoff curve. It needs repeats or two sets, in a shared space."
+            "These results have no cutoff curve. It needs a study with repeats or two sets, in a shared space."
         )
     figure = new_figure(results, PAGE, 2.2)
     patterns, voxels = figure.subplots(1, 2)
@@ -95,18 +109,19 @@ def cutoff_curve(results: Results) -> Figure:
     voxels.locator_params(axis="y", nbins=5, integer=True)
     for axes in (patterns, voxels):
         axes.set(xlim=(-0.02, 1), xlabel="Cutoff on a voxel's split-half r")
-    figure.legend(*patterns.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    return figure
+    return style.finished(patterns, patterns.lines, 4)
 
 
 @styled()
-def subjects(results: Results, decoder: str | None = None, protocol: str | None = None) -> Figure:
+def subjects(
+    results: Results, decoder: str | None = None, protocol: str | None = None, *, ax: Axes | None = None
+) -> Figure:
     """Draw each subject's accuracy against how well their responses agree with the other subjects'."""
-    if results.subjects["typicality"].isna().all():
-        raise InputError("Typicality needs three or more subjects in a shared space.")
-    table = results.subjects.merge(naming(results, decoder, protocol)[0].scores(), on="subject")
-    figure = new_figure(results, COLUMN, 2.7)
-    axes = figure.subplots()
+    if not isinstance(results, Results) or results.subjects["typicality"].isna().all():
+        raise InputError("Typicality needs a study's Results, with three or more subjects in a shared space.")
+    found = naming(results, decoder, protocol)[0]
+    table = results.subjects.merge(found.scores(), on="subject")
+    axes = style.one_panel(results, ax, COLUMN, 2.7, [found])
     for outlying, part in table.groupby("outlying"):
         colour, marker, label = (RED, "X", "Outlying subject") if outlying else (BLUE, "o", "Subject")
         axes.plot(part["typicality"], part["top1"], marker, color=colour, ms=5, mew=0, alpha=0.8, label=label)
@@ -114,5 +129,4 @@ def subjects(results: Results, decoder: str | None = None, protocol: str | None 
     axes.set(ylim=(0, None), xlabel="Typicality (r with the other subjects)", ylabel="Top-1 accuracy")
     axes.locator_params(axis="x", nbins=5)
     as_percent(axes.yaxis)
-    figure.legend(loc="outside lower center", ncols=3, handlelength=1.4)
-    return figure
+    return style.finished(axes, axes.lines, 3)

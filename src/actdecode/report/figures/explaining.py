@@ -64,7 +64,7 @@ def curves(results: Results) -> Figure:
     figure = new_figure(results, COLUMN * len(groups), 2.3)
     panels = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
     for axes, (name, rows) in zip(panels, groups, strict=True):
-        marks = protocol_marks(protocol := rows["protocol"].iloc[0])
+        marks = protocol_marks(results, protocol := rows["protocol"].iloc[0])
         axes.fill_between(rows["size"], rows["low"], rows["high"], color=marks["color"], alpha=0.15, lw=0)
         axes.plot(rows["size"], rows["top1"], **marks)
         axes.plot(rows["size"], rows["chance"], color=GREY, linestyle="--", linewidth=0.8)

@@ -2,17 +2,21 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
+from actdecode.data import Predictions
+from actdecode.report.choosing import Scored, caveat, protocols_of
 from actdecode.study.results import Results
 
 COLUMN, PAGE = 3.5, 7.1
@@ -22,18 +26,15 @@ SIZE = 7.5
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, RED, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
 INK, GREY, PALE = "#1c2126", "#6a737d", "#c9ced4"
-PROTOCOL_MARKS: dict[str, dict[str, Any]] = {
-    "new-subject": {"color": BLUE, "marker": "o"},
-    "new-video": {"color": RED, "marker": "s"},
-    "new-action": {"color": PURPLE, "marker": "v"},
-    "calibrated": {"color": GREEN, "marker": "^"},
-    "within-subject": {"color": ORANGE, "marker": "D"},
-}
+WARNING = "#a4262c"
+"""Only for scores that are no result."""
+SERIES = ((BLUE, "o"), (RED, "s"), (PURPLE, "v"), (GREEN, "^"), (ORANGE, "D"), (INK, "P"), (GREY, "X"))
 
 
-def protocol_marks(name: str) -> dict[str, Any]:
-    """Return the colour and the marker of a protocol."""
-    return PROTOCOL_MARKS.get(name, {"color": INK, "marker": "P"})
+def protocol_marks(results: Scored, protocol: str) -> dict[str, Any]:
+    """Return a protocol's colour and marker, which go by its place in the results."""
+    colour, marker = SERIES[protocols_of(results).index(protocol) % len(SERIES)]
+    return {"color": colour, "marker": marker}
 
 
 STYLE = {
@@ -95,13 +96,49 @@ class StyledFigure(Figure):
         return buffer.getvalue()
 
 
-def new_figure(results: Results, width: float, height: float) -> Figure:
-    """Return an empty figure. One of simulated data says so, since it may travel without its caption."""
-    simulated = results.record.settings["about"]["simulated"]
-    figure = StyledFigure((width, height + 0.18 * simulated), layout="constrained")
-    if simulated:
-        figure.suptitle("Simulated data", x=0.99, ha="right", size=SIZE, color=GREY, style="italic")
+def new_figure(results: Scored, width: float, height: float, shown: Sequence[Predictions] = ()) -> Figure:
+    """Return an empty figure. Since it may travel without its caption, it carries its own `stamp`."""
+    marks = stamp(results, shown)
+    figure = StyledFigure((width, height + 0.18 * bool(marks)), layout="constrained")
+    if marks:
+        figure.suptitle(marks.pop("text"), x=0.99, ha="right", **marks)
     return figure
+
+
+def stamp(results: Scored, shown: Sequence[Predictions]) -> dict[str, Any]:
+    """Return the text and style of a note that data are simulated, or that all that is `shown` is no result."""
+    simulated = isinstance(results, Results) and results.record.settings["about"]["simulated"]
+    verdicts, notes = {caveat(found) for found in shown}, ["Simulated data"] * simulated
+    if verdicts and all(verdicts):
+        notes.append(f"{' or '.join(sorted(verdicts)).capitalize()}: this is no result")
+        return {"text": ". ".join(notes), "size": SIZE, "color": WARNING, "weight": "bold"}
+    return {"text": notes[0], "size": SIZE, "color": GREY, "style": "italic"} if notes else {}
+
+
+def one_panel(
+    results: Scored, ax: Axes | None, width: float, height: float, shown: Sequence[Predictions] = ()
+) -> Axes:
+    """Return the user's axes with their `stamp`, or else those of a new figure."""
+    if ax is None:
+        return new_figure(results, width, height, shown).subplots()
+    if marks := stamp(results, shown):
+        ax.set_title(marks.pop("text"), loc="right", **marks)
+    return ax
+
+
+def finished(axes: Axes, key: Sequence[Artist] = (), columns: int = 1) -> Figure:
+    """Return the figure that some axes are in, with a legend: below our own figure, or within the user's axes."""
+    figure = axes.figure.figure
+    if key and isinstance(figure, StyledFigure):
+        figure.legend(handles=key, loc="outside lower left", ncols=columns, handlelength=1.4)
+    elif key:
+        axes.legend(handles=key, handlelength=1.4)
+    return figure
+
+
+def labelled(name: str, found: Predictions | None, inches: float) -> str:
+    """Return a `fitted` name for an experiment, which says so if its score is no result."""
+    return ": ".join(filter(None, [fitted(name, inches), found and caveat(found)]))
 
 
 def fitted(name: str, inches: float, size: float = SIZE, weight: str = "normal") -> str:

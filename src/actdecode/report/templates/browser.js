@@ -1,9 +1,9 @@
 "use strict";
 // Names reach the page only as text nodes, never as markup.
-const PAGE_SIZE = 9;
+const PAGE_SIZE = matchMedia("(max-width: 620px)").matches ? 3 : 9;
+const MENUS = ["experiment", "subject", "action", "outcome"];
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("answers").textContent);
-const experiment = () => data.experiments[byId("experiment").selectedIndex];
 const number = (value) => value.toLocaleString("en-GB");
 let start = 0;
 
@@ -13,28 +13,21 @@ function make(tag, className, ...children) {
   return element;
 }
 
-// Lists the names after "All", and keeps the choice if it is still among them.
-function offer(select, names) {
-  const chosen = select.options[select.selectedIndex]?.textContent;
-  const place = select.value ? names.indexOf(chosen) : -1;
-  select.replaceChildren(new Option("All", ""), ...names.map((name, n) => new Option(name, n)));
-  select.selectedIndex = place + 1;
-}
-
 function card(found, row) {
   const stimulus = found.stimulus[row], run = data.run[found.run[row]], credit = found.credit[row];
-  const verdict = credit === 1000 ? "right" : credit ? "tied first" : `rank ${found.rank[row]}`;
+  const truth = found.labels[found.label[row]];
+  const outcome = credit === 1000 ? "right" : credit ? "tied first" : `rank ${found.rank[row]}`;
   const title = make("div", "",
-    make("b", "", found.actions[found.action[row]]),
+    make("b", "", truth.map((action) => data.actions[action]).join("; ")),
     make("span", "", data.stimulus[stimulus]),
-    make("span", "", [data.subject[found.subject[row]], run && `run ${run}`, verdict].filter(Boolean).join(" · ")));
+    make("span", "", [data.subject[found.subject[row]], run && `run ${run}`, outcome].filter(Boolean).join(" · ")));
   const head = make("div", "head", title), bars = make("ol", "");
   if (data.pictures[stimulus]) head.prepend(Object.assign(new Image(), { src: data.pictures[stimulus], alt: "" }));
   found.best[row].forEach((action, place) => {
     const share = found.probability[row][place] / 10;
     if (share < 0) return; // the fold had fewer than five candidates
-    const bar = make("li", action === found.action[row] ? "true" : "",
-      make("span", "", found.actions[action]), make("span", "", `${share.toFixed(1)}%`));
+    const bar = make("li", truth.includes(action) ? "true" : "",
+      make("span", "", data.actions[action]), make("span", "", `${share.toFixed(1)}%`));
     bar.style.setProperty("--share", `${share}%`);
     bars.append(bar);
   });
@@ -42,31 +35,49 @@ function card(found, row) {
 }
 
 function show(from) {
-  const found = experiment(), outcome = byId("outcome").value;
-  const wanted = ["subject", "action"].map((id) => [found[id], byId(id).value]);
+  const [experiment, subject, action, outcome] = MENUS.map((id) => byId(id).value);
+  const found = data.experiments[experiment];
   const chosen = [...found.rank.keys()].filter((row) =>
-    wanted.every(([column, value]) => value === "" || column[row] === Number(value)));
+    (subject === "" || found.subject[row] === Number(subject)) &&
+    (action === "" || found.labels[found.label[row]].includes(Number(action))));
   const rows = chosen.filter((row) => !outcome || (found.credit[row] === 1000) === (outcome === "right"));
   const right = chosen.reduce((sum, row) => sum + found.credit[row], 0) / chosen.length / 10;
   const shown = rows.slice(from, from + PAGE_SIZE);
+  const tally = `${number(from + 1)}–${number(from + shown.length)} of ${number(rows.length)}` +
+    (outcome ? "" : `, ${right.toFixed(1)}% right`);
   start = from;
   byId("cards").replaceChildren(...shown.map((row) => card(found, row)));
-  byId("status").textContent = shown.length
-    ? `${number(start + 1)}–${number(start + shown.length)} of ${number(rows.length)}` +
-      (outcome ? "" : `, ${right.toFixed(1)}% right`)
-    : "No response matches.";
-  byId("previous").disabled = start === 0;
-  byId("next").disabled = start + PAGE_SIZE >= rows.length;
+  byId("status").dataset.verdict = found.verdict;
+  byId("status").replaceChildren(
+    make("b", "", found.name), " (", make("span", "verdict", found.verdict), "). ",
+    shown.length ? tally : "No response matches.");
+  // A button that was really disabled would drop the keyboard's focus.
+  byId("previous").ariaDisabled = start === 0;
+  byId("next").ariaDisabled = start + PAGE_SIZE >= rows.length;
 }
 
-function change() {
-  offer(byId("action"), experiment().actions);
-  show(0);
+// The choices live in the history's entry, so that Back and Reload bring the menus and the cards back together.
+function remember() {
+  history.replaceState({ menus: MENUS.map((id) => byId(id).selectedIndex), start }, "");
 }
 
-byId("experiment").append(...data.experiments.map((found, n) => new Option(found.name, n)));
-offer(byId("subject"), data.subject);
-for (const id of ["experiment", "subject", "action", "outcome"]) byId(id).addEventListener("change", change);
-byId("previous").addEventListener("click", () => show(start - PAGE_SIZE));
-byId("next").addEventListener("click", () => show(start + PAGE_SIZE));
-change();
+function restore() {
+  const { menus = [], start = 0 } = history.state ?? {};
+  MENUS.forEach((id, n) => { byId(id).selectedIndex = menus[n] < byId(id).length ? menus[n] : 0; });
+  show(start);
+}
+
+function go(from) {
+  show(from);
+  remember();
+}
+
+const lists = { experiment: data.experiments.map((found) => found.name), subject: data.subject, action: data.actions };
+for (const [id, names] of Object.entries(lists)) byId(id).append(...names.map((name, n) => new Option(name, n)));
+for (const id of MENUS) byId(id).addEventListener("change", () => go(0));
+for (const [id, step] of [["previous", -PAGE_SIZE], ["next", PAGE_SIZE]]) {
+  byId(id).addEventListener("click", () => byId(id).ariaDisabled === "true" || go(start + step));
+}
+addEventListener("hashchange", remember);
+addEventListener("pageshow", restore);
+restore();
