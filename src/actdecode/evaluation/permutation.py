@@ -20,7 +20,9 @@ from actdecode.store.digest import seeded
 USUAL = 199
 ENOUGH = 10
 """Once this many refits have done as well as the truth, the usual test can no longer reach 0.05."""
-STEPS = (0, 25, 75, USUAL)
+CLEAR = 1 / 60
+"""With a p-value this low, the remaining refits would all but never lift it over 0.05."""
+STEPS = (0, 25, 59, USUAL)
 QUICK_SECONDS = 300
 """The most that the usual test may be expected to take, on one core, to run without being asked for."""
 
@@ -58,11 +60,11 @@ def is_quick(experiment: Experiment) -> bool:
 def refit_until_decided(
     experiment: Experiment, observed: float, chance: float, title: str
 ) -> PermutationTest:
-    """Run the usual test, but stop once it cannot reach 0.05 (Besag & Clifford 1991)."""
+    """Run the usual test, but stop once its verdict is settled (Besag & Clifford 1991)."""
     test = PermutationTest(observed, np.zeros(0))
     for numbers in map(range, STEPS, STEPS[1:]):
         test = replace(test, null=np.r_[test.null, null_scores(experiment, numbers, chance, title)])
-        if test.as_good >= ENOUGH:
+        if test.as_good >= ENOUGH or test.p <= CLEAR:
             break
     return test
 

@@ -100,7 +100,7 @@ def _refitting(design: Design, test: PermutationTest, asked: bool) -> str:
         return text
     return (
         f"{text} The refits ran because shuffling the test labels left this small design undecided, and would stop "
-        f"once p could no longer reach {ALPHA} (Besag & Clifford 1991).{_further(design)}"
+        f"once the verdict was settled (Besag & Clifford 1991).{_further(design)}"
     )
 
 
