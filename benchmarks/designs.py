@@ -93,17 +93,16 @@ def _serial(rng: np.random.Generator, samples: int, correlation: float) -> np.nd
 
 
 CLEAN = {
-    "new-subject": Design("new-subject", 5, 8, 2, 2, 0.15),
-    "new-subject, own patterns": Design("new-subject", 5, 8, 2, 2, 0.2, own_signal=0.4),
-    "new-subject, 2 actions": Design("new-subject", 10, 2, 4, 2, 0.15),
-    "new-video": Design("new-video", 4, 8, 2, 2, 0.3, video_signal=0.3),
-    "new-action": Design("new-action", 3, 12, 2, 1, 0.25),
-    "calibrated": Design("calibrated", 4, 8, 2, 2, 0.2),
-    "within-subject": Design("within-subject", 1, 8, 2, 5, 0.2),
-    "within-subject, 3 subjects": Design("within-subject", 3, 4, 3, 3, 0.2),
-    "within-subject, 2 actions": Design("within-subject", 1, 2, 4, 8, 0.2),
-    "within-subject, blocks": Design("within-subject", 1, 6, 4, 6, 0.25, "blocks"),
-    "within-subject, one run": Design("within-subject", 1, 4, 24, 1, 0.2),
+    "new-subject": Design("new-subject", 5, 8, 2, 2, 0.1),
+    "new-subject, each with own patterns": Design("new-subject", 5, 8, 2, 2, 0.13, own_signal=0.4),
+    "new-video": Design("new-video", 4, 8, 2, 2, 0.17, video_signal=0.3),
+    "new-action": Design("new-action", 2, 30, 2, 1, 0.18),
+    "calibrated": Design("calibrated", 4, 8, 2, 2, 0.13),
+    "calibrated-new-video": Design("calibrated-new-video", 3, 8, 2, 2, 0.19, video_signal=0.3),
+    "within-subject": Design("within-subject", 1, 8, 2, 5, 0.15),
+    "within-subject, 2 actions": Design("within-subject", 1, 2, 4, 8, 0.13),
+    "within-subject, blocks": Design("within-subject", 1, 6, 4, 6, 0.17, "blocks"),
+    "within-subject, one run": Design("within-subject", 1, 4, 24, 1, 0.14),
 }
 RISKY = {
     "within-subject, one run, blocks": Design("within-subject", 2, 8, 4, 1, order="blocks"),

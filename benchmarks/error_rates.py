@@ -1,54 +1,96 @@
-"""On simulated studies: how often the tests cry wolf, and how often the intervals cover the truth."""
+"""On simulated studies: false discoveries, power, and how well the intervals fit.
 
-from collections.abc import Iterator
+``python benchmarks/error_rates.py MODEL STUDIES`` prints the tables of docs/protocols.md for `default` or `ridge`.
+"""
+
+import sys
 from functools import partial
 
 import numpy as np
-from harness import Row, measure
+import pandas as pd
+from designs import CLEAN, RISKY, Design
 
-from actdecode import Decoder, Runner, Simulation, evaluate, interval
+from actdecode import Decoder, InputError, Runner, interval
+from actdecode.evaluation.evaluating import design_for, predict
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.permutation import PermutationTest, null_scores
-from actdecode.evaluation.statistics import p_bound
 from actdecode.store.runner import Task
 
-RIDGE = Decoder(model="ridge")
-NOTHING = {"action_signal": 0, "video_signal": 0, "feature_signal": 0}
+REFITS = 99
 
 
-def p_values(protocol: str, signals: dict, seed: int) -> dict:
-    responses, _ = Simulation(subjects=4, actions=12, shape=(4, 4, 4), seed=seed, **signals).simulate()
-    experiment = Experiment.of(RIDGE, responses, None, protocol)
-    found = experiment.predictions()
-    test = PermutationTest(found.scores()["top1"].mean(), null_scores(experiment, 39))
-    return {"values": np.array([test.p, p_bound(found)])}
+def decoder_for(model: str, design: Design) -> Decoder:
+    if model == "default":
+        return Decoder()
+    return Decoder(model="ridge", target="features" if design.protocol == "new-action" else "actions")
 
 
-def bounds(protocol: str, seed: int) -> dict:
-    responses, _ = Simulation(subjects=6, actions=12, seed=seed).simulate()
-    found = interval(evaluate(RIDGE, responses, protocol=protocol))
-    return {"values": np.array([found.mean, found.low, found.high])}
+def one_study(model: str, design: Design, effect: float, seed: int) -> dict:
+    responses, features = design.study(seed, effect)
+    given = decoder_for(model, design), responses, features if design.protocol == "new-action" else None
+    try:
+        experiment = Experiment.of(*given, checked := design_for(responses, design.protocol, "action", None))
+    except InputError:
+        return {"verdict": "refused"}
+    if checked.confound:  # whatever the decoder, so none is fitted
+        return {"verdict": "confounded"}
+    found = predict(experiment, "Decoding")
+    top1 = interval(found)
+    row = {"verdict": found.significance.verdict, "top1": top1.mean, "low": top1.low, "high": top1.high}
+    if effect and given[0].refits_quickly and not found.meaning.calibrated:
+        null = null_scores(experiment, range(REFITS), found.scores()["chance"].mean())
+        row["refit"] = PermutationTest(top1.mean, null).p
+    return row
 
 
-def repeat(work, studies: int):
-    results, tasks = [], [Task(None, partial(work, seed)) for seed in range(studies)]
-    cost = measure(lambda: results.extend(Runner().run("Simulating", tasks, "processes")))
-    return cost, np.array([result["values"] for result in results]).T
+def simulate(model: str, design: Design, effect: float, studies: int) -> pd.DataFrame:
+    seeds = range(10_000 + studies * bool(effect), 10_000 + studies * (1 + bool(effect)))
+    tasks = [Task(None, partial(one_study, model, design, effect, seed)) for seed in seeds]
+    return pd.DataFrame(Runner().run("Simulating", tasks, "processes"))
 
 
-def rows(quick: bool) -> Iterator[Row]:
-    studies = 10 if quick else 300
-    for protocol, signals in {"new-subject": NOTHING, "new-video": NOTHING | {"video_signal": 1}}.items():
-        cost, (p, bound) = repeat(partial(p_values, protocol, signals), studies)
-        note = f"p <= 0.05 in {np.mean(p <= 0.05):.1%}; the bound in {np.mean(bound <= 0.05):.1%}"
-        yield Row(f"{protocol}, {studies} null studies", cost, note=note)
-        cost, (mean, low, high) = repeat(partial(bounds, protocol), studies)
-        truth = mean.mean()
-        note = (
-            f"covers the mean of all studies ({truth:.1%}) in {np.mean((low <= truth) & (truth <= high)):.1%}"
-        )
-        yield Row(
-            f"{protocol}, {studies} intervals",
-            cost,
-            note=f"{note}; {np.mean(high - low) / (3.92 * mean.std()):.1f} times the ideal width",
-        )
+def share(table: pd.DataFrame, *verdicts: str) -> str:
+    return f"{table['verdict'].isin(verdicts).mean():.1%}"
+
+
+def fit_of_intervals(table: pd.DataFrame) -> str:
+    """Return how often the intervals cover the mean of all studies, and their width over the ideal one."""
+    table = table.dropna(subset="top1")
+    truth, ideal = table["top1"].mean(), 2 * 1.96 * table["top1"].std()
+    covered = (table["low"] <= truth) & (truth <= table["high"])
+    return f"{covered.mean():.1%}, {(table['high'] - table['low']).mean() / ideal:.2f}"
+
+
+def reference_power(null: pd.DataFrame, weak: pd.DataFrame) -> str:
+    """Return the power of a refitting permutation test.
+
+    Where refits are slow, the studies with no effect stand in for them: both draw the accuracy under the null.
+    """
+    if "refit" in weak:
+        return f"{(weak['refit'] <= 0.05).mean():.1%}"
+    as_good = null["top1"].dropna().to_numpy() >= weak[["top1"]].dropna().to_numpy() - 1e-9
+    return f"{np.mean(as_good.mean(axis=1) <= 0.05):.1%}*"
+
+
+def main(model: str, studies: int, names: list[str]) -> None:
+    print("| Design | False | Flagged | Power | Refits' power | Intervals, no effect | Weak effect |")
+    for name, design in CLEAN.items():
+        if name in names or not names:
+            null, weak = (simulate(model, design, effect, studies) for effect in (0, design.weak))
+            cells = [share(null, "above chance"), share(pd.concat([null, weak]), "confounded", "refused")]
+            cells += [
+                share(weak, "above chance"),
+                reference_power(null, weak),
+                *map(fit_of_intervals, (null, weak)),
+            ]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print("| Design | False | Refused | Confounded |")
+    for name, design in RISKY.items():
+        if name in names or not names:
+            null = simulate(model, design, 0, studies)
+            cells = [share(null, verdict) for verdict in ("above chance", "refused", "confounded")]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])

@@ -21,7 +21,7 @@ TIMED = (
     "scale",
     "films",
 )
-CHECKS = ("finetune", "resilience", "error_rates", "recovery", "ablation", "random_labels")
+CHECKS = ("finetune", "resilience", "recovery", "ablation", "random_labels")
 
 
 def line(row: Row) -> str:

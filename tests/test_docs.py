@@ -62,7 +62,9 @@ def load_fragment(text, folder):
     try:
         return load_study(folder / "study.toml")
     except InputError as error:
-        absent = re.findall(rf"there is no file (?:or folder )?({re.escape(str(folder))}.*)\.$", str(error), re.M)
+        absent = re.findall(
+            rf"there is no file (?:or folder )?({re.escape(str(folder))}.*)\.$", str(error), re.M
+        )
         if not absent:
             raise
     for path in map(Path, absent):

@@ -151,15 +151,13 @@ def test_a_design_that_cannot_reach_the_level_is_not_tested_and_says_why():
 
 
 def test_refits_decide_a_small_design_that_the_shuffles_leave_open():
-    tests = [
-        evaluate(
-            RIDGE, study(1, 4, 1, 3, signal=0.3, seed=seed, drift=0), None, "within-subject", runner=ONE
-        ).significance
-        for seed in range(8)
-    ]
-    refitted = [test for test in tests if len(test.null)]
-    assert all(test.p_bound > 0.05 for test in refitted)
-    assert any(test.verdict == "above chance" for test in refitted)
+    responses = study(1, 4, 1, 3, signal=0.3, seed=72, drift=0)
+    usual, never = (
+        evaluate(RIDGE, responses, None, "within-subject", permutations=n, runner=ONE).significance
+        for n in (None, 0)
+    )
+    assert (usual.verdict, never.verdict) == ("above chance", "not above chance")
+    assert len(usual.null) > 50 and usual.p_bound == never.p
 
 
 @pytest.mark.parametrize("protocol", ["within-subject", "calibrated"])

@@ -39,6 +39,8 @@ class Predictions:
         The protocol in words.
     significance
         The test against chance, with its ``p`` and ``verdict``.
+    dependence
+        Whether test samples also trained other folds: ``across subjects``, only ``within subjects``, or ``none``.
     own_metrics
         The title of each metric that the user added, by name. Their values are columns of `samples`.
     """
@@ -51,6 +53,7 @@ class Predictions:
     tags: Tags
     meaning: Meaning
     significance: Significance = field(default_factory=Significance)
+    dependence: str = "across subjects"
     own_metrics: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:

@@ -103,6 +103,15 @@ class Design:
         """The `nulls`, on the tested samples."""
         return [Shuffler.of(null, self.responses, self.folds) for null in self.nulls]
 
+    @property
+    def dependence(self) -> str:
+        """Whether test samples also train other folds, as in `Predictions`."""
+        subject = self.responses.label("subject")
+        if not self.shufflers[0].dependent:
+            return "none"
+        alone = all(len(set(subject[np.r_[fold.train, fold.test]])) == 1 for fold in self.folds)
+        return "within subjects" if alone else "across subjects"
+
     @cached_property
     def confound(self) -> str:
         """What else in the design predicts the labels, if anything does."""

@@ -163,5 +163,14 @@ def gather(
     tags = Tags(design.name, training=round(np.mean([len(fold.train) for fold in design.folds])))
     titles = {metric.name: metric.title for metric in metrics}
     return Predictions(
-        samples, design.actions, logs, scaling, details, tags, design.meaning, own_metrics=titles
+        samples,
+        design.actions,
+        logs,
+        scaling,
+        details,
+        tags,
+        design.meaning,
+        Significance(),
+        design.dependence,
+        titles,
     )

@@ -142,7 +142,9 @@ class Shuffled:
 
 
 def shuffle_test(shufflers: Sequence[Shuffler], hits: Array, scores: Array) -> Shuffled:
-    """Test whether both the hits and the scores are higher at the true labels than at shuffled ones.
+    """Test whether the decision values are higher at the true labels than at shuffled ones.
+
+    The verdict is read as one on accuracy, so the hits must bear it out: p is at least half of theirs.
 
     Parameters
     ----------
@@ -156,8 +158,8 @@ def shuffle_test(shufflers: Sequence[Shuffler], hits: Array, scores: Array) -> S
     for other in shufflers[1:]:
         if other.smallest_p <= ALPHA:  # a null that can never be rejected would hide every result
             plain, strict = other.p([hits, scores])
-            others += [plain[0], plain[1] if other.few else strict[1]]
-    return Shuffled(float(max(liberal, doubled)), float(max(others)), float(liberal))
+            others.append(plain.max() if other.few else max(plain[0] / 2, strict[1]))
+    return Shuffled(float(max(liberal / 2, doubled)), float(max(others)), float(liberal))
 
 
 def standardised(scores: Array, groups: Array) -> Array:

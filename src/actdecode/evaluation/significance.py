@@ -79,8 +79,8 @@ def _design_check(design: Design) -> str:
 def _shuffling(design: Design) -> str:
     text = (
         f"The test labels were shuffled up to {SHUFFLES:,} times against the decoder's fixed answers: "
-        f"{design.nulls[0].relabelling}. The p-value is the larger of that of the top-1 hits and that of the summed "
-        "decision values of the true actions."
+        f"{design.nulls[0].relabelling}. The p-value is that of the summed decision values of the true actions, "
+        "or half that of the top-1 hits if this is larger."
     )
     if design.shufflers[0].dependent:
         text += (

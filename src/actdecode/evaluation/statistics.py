@@ -100,9 +100,13 @@ def _measure(predictions: Predictions, measure: str) -> tuple[Metric, pd.Series]
 def _standard_error(
     predictions: Predictions, values: pd.Series, metric: Metric
 ) -> tuple[float, float, float]:
-    """Return the mean over subjects, its standard error, and the degrees of freedom of that."""
+    """Return the mean over subjects of some values, its standard error, and the degrees of freedom of that.
+
+    Errors are clustered two ways (Cameron, Gelbach & Miller 2011): by subject, or by fold if there is one subject,
+    and by action, or by video if there are few actions. Neither way may claim less than the errors within them.
+    """
     known = values.notna().to_numpy()
-    samples, weights = predictions.samples[known], metric.weights(predictions.samples)[known]
+    samples, weights = predictions.outcomes[known], metric.weights(predictions.samples)[known]
     subject = codes(samples["subject"])
     weights = weights / np.bincount(subject, weights)[subject] / (subject.max() + 1)
     mean = float(weights @ values[known])
@@ -112,14 +116,42 @@ def _standard_error(
         totals = np.bincount(cluster, errors)
         return float(totals @ totals * len(totals) / max(len(totals) - 1, 1))
 
-    rows = subject if subject.any() else codes(samples["fold"])
-    for labels in (["action"], ["stimulus"], ["stimulus", "run"]):
-        columns = codes(*(samples[name] for name in labels))
-        if columns.max() + 1 >= FEWEST_UNITS or predictions.meaning.zero_shot:
-            break
-    cells = variance(codes(rows, columns))
-    total = max(variance(rows), cells) + max(variance(columns), cells) - cells
-    return mean, total**0.5, max(codes(rows, columns).max(), 1)
+    rows, block = subject if subject.any() else codes(samples["fold"]), codes(samples["block"])
+    by_action = samples["action"].nunique() >= FEWEST_UNITS or predictions.meaning.zero_shot
+    columns = codes(samples["action" if by_action else "stimulus"])
+    cells = codes(rows, columns)
+    within = max(variance(cells), variance(block))
+    of_rows, of_columns = max(variance(rows), within), max(variance(columns), within)
+
+    accuracy, chance = weights @ samples[metric.name], weights @ samples[metric.chance_name]
+    twice = _counted_twice(accuracy)
+    if predictions.dependence == "none":
+        total = of_rows
+    elif predictions.dependence == "within subjects" and subject.any():
+        total = max(
+            of_rows, twice * within
+        )  # the spread between subjects already shows what their folds share
+    else:
+        total = twice * of_rows
+    total += of_columns - within
+
+    # Subjects can differ in an effect only as far as there is one. The larger it is, the more their number limits.
+    effect = np.clip((accuracy - chance) / max(1 - chance, 1e-9), 0, 1) if subject.any() else 0
+    freedom = 1 / (effect / max(subject.max(), 1) + (1 - effect) / max(cells.max(), block.max(), 1))
+    return mean, total**0.5, freedom
+
+
+def _counted_twice(accuracy: float) -> float:
+    """Return how much larger the variance of an accuracy is because each test sample also trains other folds.
+
+    That doubles the part of a hit's variance that is linear in the decision value. For a normal decision value, this
+    part is the squared point-biserial correlation: at most 2 / pi, at an accuracy of one half.
+    """
+    from scipy.special import ndtri
+
+    share = np.clip(accuracy, 0.01, 0.99)
+    density = np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi)
+    return float(1 + density**2 / (share * (1 - share)))
 
 
 def _quantile(freedom: float) -> float:

@@ -43,7 +43,9 @@ def predictions(arrays: Arrays, null: Array | None) -> Predictions:
     )
     samples = samples.assign(block=np.arange(len(samples)))
     fields = tuple(header["actions"]), arrays["log_probabilities"], header["scaling"], header["details"]
-    found = Predictions(samples, *fields, tags, meaning)
+    found = Predictions(
+        samples, *fields, tags, meaning, dependence="across subjects" if across else "within subjects"
+    )
 
     by_fold = samples.groupby(["fold", "subject"])["shuffle_p"].first().dropna()
     bound = float(min(2 * np.quantile(by_fold, 0.5, method="inverted_cdf"), 1)) if len(by_fold) else np.nan
