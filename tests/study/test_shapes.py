@@ -31,9 +31,14 @@ def write_study(folder, seed):
     def pick(*options):
         return options[rng.integers(len(options))]
 
-    subjects, actions, videos, runs = pick(1, 2, 3, 4, 20), pick(2, 3, 4, 7, 9), pick(1, 2, 3), pick(1, 2, 3)
+    subjects, actions, videos, runs = (
+        pick(1, 2, 3, 4, 20),
+        pick(2, 3, 5, 7, 9),
+        pick(1, 2, 2, 3),
+        pick(1, 2, 2, 3),
+    )
     seen, geometry = pick("equal", "equal", "unequal", "disjoint"), pick("volume", "volume", "array", "own")
-    columns = ["subject", "stimulus", "file", "index", *pick([], ["run"], ["run"], ["run", "onset"])]
+    columns = ["subject", "stimulus", "file", "index", *pick([], ["run"], ["run"], *[["run", "onset"]] * 2)]
     names = [f"a{action} v{video}" for action in range(actions) for video in range(videos)]
     stimuli = pd.DataFrame({"stimulus": names, "action": [name[:2] for name in names]})
     if seen == "disjoint":
@@ -63,9 +68,9 @@ def write_study(folder, seed):
     study = {"responses": {"table": "responses.csv"}, "stimuli": {"table": "stimuli.csv"}}
     study["decoders"], study["compute"] = {"default": pick(*MODELS)}, {"workers": 1}
     study["evaluation"] = {"folds": {"subjects": 3}, "permutations": pick(0, 0, 0, 2)}
-    if protocol := pick("", "", *PRESETS):
+    if protocol := pick("", "within-subject", *PRESETS) if subjects > 1 else "":
         study["evaluation"]["protocols"] = [protocol]
-    if pick(True, False) or protocol == "new-action":
+    if pick(True, False) or protocol == "new-action" or "target" in study["decoders"]["default"]:
         layer = rng.normal(size=(len(stimuli), 6)).astype(np.float32)
         classes = tuple(stimuli["action"].unique())
         readout = pick(None, Readout("fc", classes, rng.normal(size=(actions, 6)), np.zeros(actions)))
@@ -96,9 +101,8 @@ def check_then_run(folder, seed):
     return True
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 12) for start in range(0, 48, 12)], ids=str)
-def test_if_check_passes_run_finishes(seeds, tmp_path_factory):
-    assert sum(check_then_run(tmp_path_factory.mktemp(f"seed-{seed}-"), seed) for seed in seeds) >= 3
+def test_if_check_passes_run_finishes(tmp_path_factory):
+    assert sum(check_then_run(tmp_path_factory.mktemp(f"seed-{seed}-"), seed) for seed in range(36)) >= 12
 
 
 @pytest.mark.parametrize("broken", ["typicality", "reliability_map", "action_patterns"])
