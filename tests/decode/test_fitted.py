@@ -125,7 +125,7 @@ def test_other_files_are_refused_and_never_run(fitted, tmp_path):
         "damaged": pickle.dumps(Bomb()),
         "is damaged": whole.read_bytes()[:-99],
         "not an actdecode decoder": safetensors.numpy.save({"a": np.ones(1)}),
-        "later release": safetensors.numpy.save({}, {"actdecode-decoder": '{"version": 99}'}),
+        "later release": safetensors.numpy.save({"a": np.ones(1)}, {"actdecode-decoder": '{"version": 99}'}),
     }
     for words, content in files.items():
         (tmp_path / "file").write_bytes(content)
