@@ -29,7 +29,8 @@ def commands(text):
 
 
 @pytest.mark.parametrize(
-    ("name", "languages"), [("tutorial.md", ("sh", "python")), ("decoder.md", ("python",))]
+    ("name", "languages"),
+    [("tutorial.md", ("sh", "python")), ("decoder.md", ("python",)), ("protocols.md", ("python",))],
 )
 def test_the_examples_that_need_no_data_of_the_reader_s_run(name, languages, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -39,7 +40,7 @@ def test_the_examples_that_need_no_data_of_the_reader_s_run(name, languages, tmp
             exec(text, names)
         for arguments in commands(text) if language == "sh" else ():
             main(arguments)
-    assert list(tmp_path.glob("*.safetensors"))
+    assert list(tmp_path.glob("*.safetensors")) or "responses" in names
 
 
 @each_page
