@@ -11,9 +11,10 @@ from sklearn import decomposition, linear_model, model_selection, neighbors
 from actdecode import Decoder, Folds, Readout, Responses, Simulation, Space, evaluate
 from actdecode.decode.models.regression import Neighbours
 from actdecode.decode.models.ridge import PENALTIES, fit_ridge
-from actdecode.decode.models.templates.filters import PatchFilter, VoxelFilter
+from actdecode.decode.models.templates.filters import HighPass, PatchFilter, Smoothing, VoxelFilter
 from actdecode.decode.models.templates.prior import krige
 from actdecode.decode.models.templates.whitening import Moments
+from actdecode.decode.preprocessing import alignment as alignment_module
 from actdecode.decode.preprocessing import gram
 from actdecode.decode.preprocessing.alignment import Alignment
 from actdecode.decode.preprocessing.patches import cover
@@ -91,23 +92,26 @@ def test_remembered_products_are_reused_and_change_nothing(monkeypatch):
     assert not np.allclose(gram.centre(rows[40:].copy(), groups[40:])[1], first)
 
 
-def test_whitening_in_sample_space_equals_the_inverse_over_voxels():
-    responses, _ = Simulation(subjects=3).simulate()
-    estimate = Moments.of(TrainingSet(responses, Scaler.each(responses), None), np.arange(len(responses)))
-    covariance = estimate.residuals.T.astype(float) @ estimate.residuals
+@pytest.mark.parametrize("most", [50, 500], ids=["over samples", "over voxels"])
+def test_whitening_equals_the_inverse_of_the_shrunk_covariance(most):
+    responses, _ = Simulation(subjects=9, shape=(4, 4, 5)).simulate()
+    moments = Moments.of(TrainingSet(responses, Scaler.each(responses)), np.arange(len(responses)), most)
+    covariance = moments.residuals.T.astype(float) @ moments.residuals
     power = np.linalg.eigvalsh(covariance)
-    shrunk = covariance + 2 * np.median(power[power > 1e-4]) * np.eye(216)
-    direct = np.linalg.solve(shrunk, estimate.means.T).T
-    direct /= np.trace(direct @ estimate.means.T) / len(direct)
-    whitened, rows = estimate.whiten(2), normal(0, 3, 216)
-    assert np.allclose(whitened.weights(), direct, atol=1e-5)
-    assert np.allclose(whitened.products(rows), rows @ direct.T, atol=1e-4)
+    shrunk = covariance + 2 * np.median(power[power > 1e-5 * power[-1]]) * np.eye(80)
+    direct = np.linalg.solve(shrunk, moments.means.T).T
+    direct /= np.trace(direct @ moments.means.T) / len(direct)
+    rows = normal(0, 3, 80)
+    (weights, gram), (products, grams) = moments.whitened(2), moments.path(rows)(np.array([2, 9]))
+    np.testing.assert_allclose(weights, direct, atol=1e-4)
+    np.testing.assert_allclose([gram, grams[0]], [direct @ moments.means.T] * 2, atol=1e-4)
+    np.testing.assert_allclose(products[0], rows @ direct.T, atol=1e-3)
 
 
-@pytest.mark.parametrize("kind", [PatchFilter, VoxelFilter])
+@pytest.mark.parametrize("kind", [PatchFilter, VoxelFilter, HighPass, Smoothing])
 def test_a_filter_and_its_transpose_agree(kind):
     space = Simulation(shape=(8, 8, 8)).space
-    given, rows = (normal(0, 30, 512), normal(1, 50, 512) / 7), normal(2, 4, 512)
+    given, rows = (normal(0, 30, 512), normal(1, 50, 512) / 7 + normal(4, 50, 1)), normal(2, 4, 512)
     fitted, *filtered = kind.fit(*given, 0.2, space)
     assert all(np.allclose(fitted(raw), done, atol=1e-4) for raw, done in zip(given, filtered, strict=True))
     weights = normal(3, 5, fitted(rows).shape[1])
@@ -121,7 +125,8 @@ def test_patches_cover_every_voxel(voxels, size, geometry):
 
 
 @pytest.mark.parametrize("local", [True, False])
-def test_alignment_s_held_out_images_are_those_of_refitting(local):
+def test_alignment_s_held_out_images_are_those_of_refitting(local, monkeypatch):
+    monkeypatch.setattr(alignment_module, "agreement", lambda source, *_: np.ones(source.shape[1], "f4"))
     source = normal(0, 40, 60)
     target, space = source @ normal(1, 60, 60) / 8 + 2, Space.bare(60) if local else None
     alignment, held_out = Alignment.fit(source, target, space)

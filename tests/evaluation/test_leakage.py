@@ -131,7 +131,7 @@ def selects_on_everything(everything):
             mask = Reliable(0.6, kind="cross-set").columns(everything)
             return super().fit(responses.voxels(mask), *args, **options)
 
-    return Leaky()
+    return Leaky(model="ridge")
 
 
 def trains_on_everything(everything):

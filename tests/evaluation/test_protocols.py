@@ -161,7 +161,7 @@ def test_folds_trained_at_once_as_on_a_gpu_answer_alike_and_share_the_cache(tmp_
     for _ in range(2):
         together = evaluate(decoder, responses, features, runner=runner)
         np.testing.assert_allclose(together.log_probabilities, alone.log_probabilities, atol=1e-3)
-        next(tmp_path.iterdir()).unlink()
+        min(tmp_path.iterdir(), key=lambda file: file.stat().st_mtime_ns).unlink()  # a fold, not the p-value
     monkeypatch.setattr(Runner, "has_gpu", False)
     evaluate(decoder, responses, features, runner=runner)
     assert groups == [4, 1, 1]

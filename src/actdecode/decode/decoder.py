@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validat
 
 from actdecode.data import Array, Features, InputError, Responses, Space
 from actdecode.data.codec import storable
+from actdecode.decode.design import centre_runs
 from actdecode.decode.fitted import Fitted
 from actdecode.decode.models import AnyModel, Templates
 from actdecode.decode.models.mlp.mixup import Mixup
 from actdecode.decode.preprocessing.alignment import require_videos, share_space
 from actdecode.decode.preprocessing.pca import Components
-from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.preprocessing.scaling import Scaler, Scaling
 from actdecode.decode.preprocessing.shared_film import SharedFilm, require_shared_volumes, usual_bins
 from actdecode.decode.select import Reliable
 from actdecode.decode.targets import FeatureTarget
@@ -31,6 +32,17 @@ NO_FEATURES = (
 )
 
 
+class Preprocessed(NamedTuple):
+    """A training set in its scaled voxels, what was fitted on the way, and the set as the model gets it."""
+
+    training: TrainingSet
+    scaling: Scaling
+    space: Space | None
+    film: SharedFilm | None
+    pca: Components | None
+    inputs: TrainingSet
+
+
 @storable
 class Decoder(Settings):
     """How to get from responses to actions. With no settings, it is the default decoder."""
@@ -40,8 +52,8 @@ class Decoder(Settings):
     `sklearn` takes a scikit-learn `class` and its parameters; in Python, give the classifier itself."""
     scaling: Literal["subject", "strict", "none"] = "subject"
     """`subject` scales each subject, a test subject too, by each voxel's mean and spread over their own
-    unlabelled rows (transductive). `strict` scales a test subject as the training subjects' average
-    (inductive). `none` is the paper's."""
+    unlabelled rows (transductive), and centres runs where the design allows. `strict` scales a test subject
+    as the training subjects' average (inductive). `none` is the paper's."""
     select: Reliable | None = None
     """Keeps only the voxels that are reliable in the training data."""
     align: Literal["auto", "shared", "none"] = "auto"
@@ -202,29 +214,28 @@ class Decoder(Settings):
         device: str = "auto",
     ) -> list[Fitted]:
         """Return what `fit` gives for each set of responses. MLPs train all at once, which suits a GPU."""
-        prepared = [self._preprocess(responses, features) for responses in sets]
-        reduced = [self._for_model(training, seed) for training, _, _ in prepared]
-        models = self.model.train_each([inputs for _, inputs in reduced], device)
+        prepared = [self._preprocess(responses, features, seed) for responses in sets]
+        models = self.model.train_each([each.inputs for each in prepared], device)
         return [
-            replace(Fitted.of(self, training, space, pca, model), film=film)
-            for (training, space, film), (pca, _), model in zip(prepared, reduced, models, strict=True)
+            replace(Fitted.of(self, each.training, each.space, each.pca, model, each.scaling), film=each.film)
+            for each, model in zip(prepared, models, strict=True)
         ]
 
     def refits(
-        self, train: Responses, tests: Sequence[tuple[Array, bool]], labellings: Iterable[Array]
+        self, train: Responses, tests: Sequence[tuple[Responses, bool]], labellings: Iterable[Array]
     ) -> Iterator[Array]:
         """Yield what `fit`, retuned, would score for each labelling of the training samples with action codes.
 
-        `tests` holds each person's rows, and whether they set their own scaling. The scores are (all rows, codes).
+        `tests` holds each person's responses and whether they are varied, as for `Fitted.decode`. The scores are
+        (all their rows, codes). How far runs are centred is decided once, from the true design.
         """
-        training = TrainingSet(train, self._scalers(train))
-        scaled = np.vstack([(Scaler.fit(rows) if own else training.group)(rows) for rows, own in tests])
-        return self.model.refits(training, scaled, (codes[training.scored] for codes in labellings))
+        training, scaling = self._scaled(train, None)
+        fitted = Fitted.of(self, training, train.space, None, self.model.train(training), scaling)
+        rows = np.vstack([fitted.test_rows(test, fitted.actions, varied)[0] for test, varied in tests])
+        return self.model.refits(training, rows, (codes[training.scored] for codes in labellings))
 
-    def _preprocess(
-        self, responses: Responses, features: Features | None
-    ) -> tuple[TrainingSet, Space | None, SharedFilm | None]:
-        """Select, pool and scale the voxels. Also return the subjects' common space, or the film that pools them."""
+    def _preprocess(self, responses: Responses, features: Features | None, seed: int) -> Preprocessed:
+        """Select, pool, scale and reduce the voxels."""
         responses.require_labels()
         self.check(responses.samples, features is not None)
         pooled = self.align == "shared" or (
@@ -241,12 +252,16 @@ class Decoder(Settings):
             responses = share_space(responses)
         if features := self.usable(features):
             features = features.take(np.unique(responses.label("stimulus")))
-        return TrainingSet(one_action_each(responses), self._scalers(responses), features), space, film
+        training, scaling = self._scaled(responses, features)
+        return Preprocessed(training, scaling, space, film, *self._for_model(training, seed))
 
-    def _scalers(self, responses: Responses) -> dict[str, Scaler]:
+    def _scaled(self, responses: Responses, features: Features | None) -> tuple[TrainingSet, Scaling]:
         if self.scaling == "none":
-            return dict.fromkeys(responses.subjects, Scaler.identity(len(responses.space)))
-        return Scaler.each(responses)
+            scalers = dict.fromkeys(responses.subjects, Scaler.identity(len(responses.space)))
+        else:
+            scalers = Scaler.each(responses)
+        training = TrainingSet(one_action_each(responses), scalers, features)
+        return centre_runs(training) if self.scaling == "subject" else (training, Scaling(known=scalers))
 
     def _for_model(self, training: TrainingSet, seed: int) -> tuple[Components | None, TrainingSet]:
         """Return the principal components, if any, and the set with the model's own inputs and targets."""

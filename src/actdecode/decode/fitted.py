@@ -14,21 +14,19 @@ from actdecode.data.loading import Niimg
 from actdecode.decode.files import write_arrays
 from actdecode.decode.models.base import Model, Predictor
 from actdecode.decode.models.outside.state import to_plain
+from actdecode.decode.person import Person, judged_alignment, too_few
 from actdecode.decode.placing import locate, placed, values_at
 from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, Alignment, by_video
 from actdecode.decode.preprocessing.pca import Components
-from actdecode.decode.preprocessing.scaling import Scaler
-from actdecode.decode.preprocessing.shared_film import Projection, SharedFilm
-from actdecode.decode.scores import fit_temperature
+from actdecode.decode.preprocessing.scaling import Scaler, Scaling
+from actdecode.decode.preprocessing.shared_film import SharedFilm
+from actdecode.decode.scores import Scores
 from actdecode.decode.screening import Expected, screen
 from actdecode.decode.training import TrainingSet, each_action
 from actdecode.store.atomic import require_suffix
 
 Videos = Literal["same", "new", "unknown"]
 NOVELTY = {"same": [False], "new": [True], "unknown": [False, True]}
-
-FEWEST_TO_SCALE = 8
-"""A person's mean and spread are measured on at least this many responses."""
 
 
 class Recipe(Protocol):
@@ -67,33 +65,6 @@ class Answers:
     match: Array | None
     transductive: bool
     details: dict[str, float]
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class Person:
-    """What a decoder knows of the person whose responses it reads; at first, the training subjects' average.
-
-    Attributes
-    ----------
-    space
-        The voxels that it reads. None until calibration, if the training subjects had no common space.
-    scaler, alignment
-        Applied in this order. They give rows for the model.
-    inverse_temperature : (2, 2)
-        As that of a `Predictor`.
-    calibrated
-        Whether the person's own calibration responses set all this.
-    projection
-        If they are aligned on a film, their map into its shared space, which comes before the `scaler`.
-    """
-
-    space: Space | None
-    scaler: Scaler
-    alignment: Alignment | None
-    inverse_temperature: Array
-    calibrated: bool = False
-    projection: Projection | None = None
 
 
 @storable
@@ -148,10 +119,10 @@ class Fitted:
         space: Space | None,
         pca: Components | None,
         model: Predictor,
+        scaling: Scaling,
     ) -> Self:
         """Gather what a fitted model needs around it."""
-        videos, codes = np.unique(training.stimulus, return_inverse=True)
-        templates = training.means(np.arange(len(codes)), codes)
+        videos, templates = np.unique(training.stimulus), training.video_means
         shown: dict[str, list[str]] = {video: [] for video in videos.tolist()}
         for video, action in dict.fromkeys(
             zip(training.stimulus.tolist(), training.action.tolist(), strict=True)
@@ -159,7 +130,9 @@ class Fitted:
             shown[video].append(action)
         cells = np.array([";".join(actions) for actions in shown.values()])
         used, readout = training.responses.space, training.features.readout if training.features else None
-        person = Person(None if space is None else used, training.group, None, model.inverse_temperature)
+        person = Person(
+            None if space is None else used, training.group, None, model.inverse_temperature, scaling=scaling
+        )
         actions = tuple(training.classes.tolist())
         return cls(decoder, model, actions, readout, space, used, videos, cells, templates, person, pca)
 
@@ -228,18 +201,38 @@ class Fitted:
         varied
             Whether no one action dominates the responses. Only then may they set their own scaling.
         """
-        allowed = self.decoder.scaling == "subject" and not self.person.calibrated
-        transductive = allowed and varied and len(test) >= FEWEST_TO_SCALE
-        rows = self.prepare(test, transductive)
+        rows, inductive = self.test_rows(test, actions, varied)
+        transductive = rows is not inductive
         if self.unknown(actions):
             logs = strict = np.full((len(rows), len(actions)), np.nan)
         else:
             logs = strict = self.log_probabilities(rows, actions, videos, transductive)
             if transductive:
-                strict = self.log_probabilities(self.prepare(test), actions, videos, False)
+                strict = self.log_probabilities(inductive, actions, videos, False)
         match = None if candidates is None else self.model.match(self._inputs(rows), candidates)
         details = {"voxels": float(len(self.person.space or ())), "components": float(len(self.pca or ()))}
         return Answers(logs, strict, match, transductive, details)
+
+    def test_rows(self, test: Responses, actions: Sequence[str], varied: bool) -> tuple[Array, Array]:
+        """Return the (samples, used voxels) rows that `decode` scores, and those under inductive scaling.
+
+        They are one array where transductive scaling does not apply. A training subject is scaled as themselves.
+        """
+        person = self.person
+        known = None if person.calibrated else person.scaling.known.get(test.subjects[0])
+        person = replace(person, scaler=known or person.scaler)
+        inductive, runs, own = (
+            replace(self, person=person).prepare(test),
+            test.scans,
+            bool(known or person.calibrated),
+        )
+        allowed = self.decoder.scaling == "subject" and (person.alignment or not person.calibrated)
+        if not (allowed and person.space and person.scaling.applies(runs, varied, own)):
+            return inductive, inductive
+        rows = locate(placed(test, person.space), person.space, person.scaler.mean)
+        rows = self._aligned(person.scaled(rows, runs, True, own))
+        in_part = own and person.scaling.run_weight not in (None, 1)
+        return rows if in_part else self._recentred(rows, actions), inductive
 
     @property
     def coef_(self) -> Array | None:
@@ -278,8 +271,8 @@ class Fitted:
             rows = screen(values_at(responses, self.person.space), self._expected(), own_units)
         else:
             rows = locate(responses, self.person.space, self.person.scaler.mean)
-        rows = (self._scaler(rows) if batch else self.person.scaler)(rows)
-        return self.person.alignment(rows) if self.person.alignment else rows
+        batch = batch and self.decoder.scaling != "none"
+        return self._aligned(self.person.scaled(rows, responses.scans if batch else np.array([]), batch))
 
     def log_probabilities(self, rows: Array, actions: Sequence[str], videos: Videos, batch: bool) -> Array:
         """Return (samples, actions) for rows from `prepare`."""
@@ -296,8 +289,8 @@ class Fitted:
         """Return the decoder, fitted to one person.
 
         Their responses, which must be to varied actions, set the scaling. Those labelled with a training
-        stimulus also align the person to the group, and the probabilities are calibrated anew on each of
-        them, left out in turn.
+        stimulus also align the person to the group. The alignment draws a response toward the group's template
+        of whichever of the person's own it resembles, so their own templates add to the group's.
         """
         responses = placed(responses, self.space)
         if len(responses.subjects) != 1:
@@ -310,45 +303,34 @@ class Fitted:
         local = self.space is not None and responses.space.matches(self.space)
         space = self.used if local else responses.space
         rows = locate(responses, space, self.person.scaler.mean if self.person.space is space else 0)
-        stimuli, scales = responses.label("stimulus"), self.model.inverse_temperature[[0, 0]]
+        stimuli = responses.label("stimulus")
         known = np.isin(stimuli, self.videos) & (self.decoder.align != "none")
-        if len(set(stimuli[known])) < FEWEST_VIDEOS:
-            if not local or (self.decoder.align != "none" and (stimuli != "").any()):
-                raise InputError(
-                    f"Alignment needs responses to {FEWEST_VIDEOS} or more of the training videos "
-                    f"({listing(self.videos, 3)}), but {responses.subjects[0]!r} has {len(set(stimuli[known]))}."
-                )
-            return replace(self, person=Person(space, self._scaler(rows), None, scales, calibrated=True))
-
-        scaler = Scaler.identity(len(space)) if self.decoder.scaling == "none" else Scaler.fit(rows)
-        seen, source = by_video(scaler(rows[known]), stimuli[known])
-        places, actions = np.searchsorted(self.videos, seen), self.model.actions
-        video, shown = each_action(self.video_actions[places])
-        named = np.isin(shown, actions)
-        truth = np.searchsorted(actions, shown[named])
-
-        def rate(images: Array) -> tuple[float, float]:
-            inputs = self._inputs(images[video[named]])
-            return fit_temperature(
-                [(self.model.decision_function(inputs, actions.tolist(), self.readout), truth)]
+        scales, scaling = self.model.inverse_temperature[[0, 0]], self.person.scaling
+        aligns = len(set(stimuli[known])) >= FEWEST_VIDEOS
+        if not aligns and not (local and (self.decoder.align == "none" or (stimuli == "").all())):
+            raise InputError(
+                f"Alignment needs responses to {FEWEST_VIDEOS} or more of the training videos "
+                f"({listing(self.videos, 3)}), but {responses.subjects[0]!r} has {len(set(stimuli[known]))}."
             )
-
-        def judge(images: Array) -> float:
-            return rate(images)[1] * len(truth)
-
-        judged = named.any() and not self.decoder.regresses
-        target = self.templates[places]
-        alignment, held_out = Alignment.fit(
-            source, target, space if local else None, judge if judged else None
-        )
-        if judged:
-            scales[:, 0] = rate(held_out)[0]
-        return replace(self, person=Person(space, scaler, alignment, scales, calibrated=True))
+        scaler, alignment = Scaler.identity(len(space)), None
+        if self.decoder.scaling != "none":
+            if not aligns and len(rows) < scaling.fewest:
+                raise too_few(len(rows), scaling.fewest)
+            rows = scaling.centred(rows, responses.scans)
+            scaler = Scaler.fit(rows)
+        if aligns:
+            seen, source = by_video(scaler(rows[known]), stimuli[known])
+            alignment, scale = self._align(
+                source, np.searchsorted(self.videos, seen), space if local else None
+            )
+            scales[:, 0] = scale or scales[:, 0]
+        return replace(self, person=Person(space, scaler, alignment, scales, True, scaling=scaling))
 
     def save(self, path: str | Path) -> None:
         """Write the decoder to one safetensors file, which `load_decoder` reads. It holds no code."""
         require_suffix(Path(path), [".safetensors"], "a decoder")
-        write_arrays(Path(path), encode(self, to_plain))
+        person = replace(self.person, scaling=replace(self.person.scaling, known={}))
+        write_arrays(Path(path), encode(replace(self, person=person), to_plain))
 
     def _expected(self) -> Expected:
         scaler = None if self.decoder.scaling == "none" else self.person.scaler
@@ -361,12 +343,29 @@ class Fitted:
     def _inputs(self, rows: Array) -> Array:
         return self.pca(rows) if self.pca else rows
 
-    def _scaler(self, rows: Array) -> Scaler:
-        if self.decoder.scaling == "none":
-            return Scaler.identity(rows.shape[1])
-        if len(rows) < FEWEST_TO_SCALE:
-            raise InputError(
-                f"Scaling a person by their own responses needs {FEWEST_TO_SCALE} or more, to varied actions, "
-                f"but there are {len(rows)}."
-            )
-        return Scaler.fit(rows)
+    def _aligned(self, rows: Array) -> Array:
+        return self.person.alignment(rows) if self.person.alignment else rows
+
+    def _recentred(self, rows: Array, actions: Sequence[str]) -> Array:
+        """Give rows that were centred on themselves the mean that the group has for these candidates."""
+        video, shown = each_action(self.video_actions)
+        asked = np.unique(video[np.isin(shown, actions)])
+        some = 0 < len(asked) < len(self.videos)
+        return rows - rows.mean(axis=0) + (self.templates[asked].mean(axis=0) if some else 0)
+
+    def _align(self, source: Array, videos: Array, space: Space | None) -> tuple[Alignment, float | None]:
+        """Align a person's responses to the training videos at some positions, and perhaps set a temperature.
+
+        If they cover every action, later responses resemble some of them, and the whole map is used.
+        """
+        video, shown = each_action(self.video_actions[videos])
+        named, actions = np.isin(shown, self.model.actions), self.model.actions.tolist()
+        covered = space is not None and set(self.actions) <= set(shown.tolist())
+        if covered or self.decoder.regresses or not named.any():
+            return Alignment.fit(source, self.templates[videos], space)[0], None
+
+        def score(images: Array) -> Scores:
+            return self.model.decision_function(self._inputs(images[video[named]]), actions, self.readout)
+
+        truth = np.searchsorted(actions, shown[named])
+        return judged_alignment(source, self.templates[videos], space, score, truth)

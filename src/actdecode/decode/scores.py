@@ -12,6 +12,9 @@ LOG_SPREADS = np.log([0.02, 30])
 """The least and the most that logits may spread over the actions."""
 LEAST_LOGIT = -700
 """Below this, a float's exponential is zero."""
+RANKING_SCALES = np.geomspace(0.3, 9, 9).tolist()
+OUTLIERS = 0.05
+"""The share of samples that `ranking_loss` expects to show nothing."""
 NEW_VIDEO_FACTOR = 0.6
 """The share of the inverse temperature that is left for new videos, where the training set cannot measure it."""
 
@@ -25,10 +28,13 @@ class Scores:
     values : (samples, columns)
     action : (columns,) int
         Each column's action, in rising order. Every action has at least one column.
+    log_prior : (actions,) or float
+        How likely each action is beforehand, up to a constant.
     """
 
     values: Array
     action: Array
+    log_prior: Array | float = 0
 
     @classmethod
     def direct(cls, values: Array) -> Self:
@@ -44,7 +50,8 @@ class Scores:
             starts = np.cumsum(columns) - columns
             likelihoods = np.add.reduceat(likelihoods, starts, axis=1) / columns
             logits = np.log(likelihoods)
-        return logits - np.log(likelihoods.sum(axis=1, keepdims=True))
+        total = (likelihoods * np.exp(self.log_prior)).sum(axis=1, keepdims=True)
+        return logits + self.log_prior - np.log(total)
 
 
 HeldOut = tuple[Scores, Array]
@@ -73,6 +80,32 @@ def fit_temperature(folds: Sequence[HeldOut]) -> tuple[float, float]:
 
     best = minimize_scalar(loss, bounds=LOG_SPREADS, options={"xatol": 0.1})
     return float(np.exp(best.x) / spread), float(best.fun)
+
+
+def ranking_loss(scores: Array, truth: Array) -> Array:
+    """Return a summed log loss that follows accuracy closely, at each of a range of temperatures.
+
+    Each sample's scores are standardised, and no one sample can cost much, so that outliers decide nothing.
+
+    Parameters
+    ----------
+    scores : (actions, ..., samples)
+    truth : (samples,) int
+
+    Returns
+    -------
+    (..., temperatures)
+    """
+    variance, actions = scores.var(axis=0), len(scores)
+    variance = ((actions - 1) * variance + 4 * variance.mean(axis=-1, keepdims=True)) / (actions + 3)
+    logits = (scores - scores.max(axis=0)) / np.sqrt(variance + np.float32(1e-20))
+    true = np.take_along_axis(logits, np.broadcast_to(truth, logits[:1].shape), axis=0)[0]
+    logits = np.maximum(logits, -8)  # any less would make numbers that are slow to compute with
+    losses = []
+    for scale in RANKING_SCALES:
+        probability = np.exp(scale * true) / np.exp(scale * logits).sum(axis=0)
+        losses.append(-np.log(probability + OUTLIERS / actions).sum(axis=-1))
+    return np.stack(losses, axis=-1)
 
 
 def temperatures(

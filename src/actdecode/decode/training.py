@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 BLOCK = 1 << 19
 """The values that are scaled at a time."""
+MOST_BASELINES, SUBJECT_BASELINE = 24, 0.3
+"""Subjects' baselines count only in part as noise, because they are strongest where the signal is."""
+T_FREEDOM = 8
 INNER_FOLDS = 4
 ENOUGH_VALIDATION = 300
 """Inner folds stop once they have held out this many samples, which is plenty for a few settings."""
@@ -35,6 +38,8 @@ class TrainingSet:
         Each subject's own.
     features
         Those of the training stimuli, and no others.
+    offsets : (runs, voxels)
+        What is taken from each of the `runs` before that, if they are centred.
     target
         The features that a regression is to predict. Without it, that is an indicator of each action.
     mixing : (blends, scored samples)
@@ -46,6 +51,7 @@ class TrainingSet:
     responses: Responses
     scalers: Mapping[str, Scaler]
     features: Features | None = None
+    offsets: Array | None = None
     target: FeatureTarget | None = None
     mixing: "sparse.csr_array | None" = None
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
@@ -71,6 +77,21 @@ class TrainingSet:
         return self.responses.label("action")
 
     @cached_property
+    def runs(self) -> Array:
+        """(samples,) codes, which no two subjects share."""
+        return self.responses.scans
+
+    @cached_property
+    def video_codes(self) -> Array:
+        """(samples,) places among the sorted stimuli."""
+        return np.unique(self.stimulus, return_inverse=True)[1]
+
+    @cached_property
+    def action_codes(self) -> Array:
+        """(samples,) places among the sorted actions."""
+        return np.unique(self.action, return_inverse=True)[1]
+
+    @cached_property
     def scored(self) -> Array:
         """The positions of the samples that are not there only for calibration."""
         return np.flatnonzero(self.responses.label("role") != "calibration")
@@ -88,11 +109,28 @@ class TrainingSet:
     @cached_property
     def blocks(self) -> Array:
         """(samples,) codes of what tuning holds out whole: subjects, or else one subject's runs or sets."""
-        for name in ("subject", "run", "set"):
-            codes = np.unique(self.responses.label(name), return_inverse=True)[1]
-            if codes.any():
-                break
-        return codes
+        if len(self.scalers) > 1:
+            return np.unique(self.subject, return_inverse=True)[1]
+        return (
+            self.runs if self.runs.any() else np.unique(self.responses.label("set"), return_inverse=True)[1]
+        )
+
+    @cached_property
+    def video_means(self) -> Array:
+        """The (videos, voxels) robust mean of the scaled responses to each stimulus, in sorted order."""
+        return self.means(np.arange(len(self.stimulus)), self.video_codes, robust=True)
+
+    def log_prior(self, actions: Array) -> Array:
+        """Return the log of how much commoner than the average some training actions are.
+
+        The counts are shrunk toward equal (James-Stein). So a few missing samples, or the gap that a held-out
+        fold leaves, change nothing.
+        """
+        names = np.unique(self.action)
+        ratio = np.bincount(self.action_codes) * len(names) / len(self.action)
+        chi_squared = np.square(ratio - 1).sum() * len(self.action) / len(names)
+        kept = max(0, 1 - (len(names) - 1) / chi_squared) if chi_squared else 0
+        return np.log1p(kept * (ratio - 1))[np.searchsorted(names, actions)]
 
     def blocks_of(self, which: Array) -> Iterator[tuple[Array, Array]]:
         """Yield places in `which` and their samples, each scaled as its subject, a cache's worth at a time."""
@@ -100,7 +138,14 @@ class TrainingSet:
         for subject in np.unique(subjects):
             own, scaler = np.flatnonzero(subjects == subject), self.scalers[subject]
             for places in np.split(own, range(step, len(own), step)):
-                yield places, scaler(self.responses.values[which[places]])
+                rows = self.responses.values[which[places]]
+                rows -= (
+                    scaler.mean
+                    if self.offsets is None
+                    else scaler.mean + self.offsets[self.runs[which[places]]]
+                )
+                rows /= scaler.spread
+                yield places, rows
 
     def rows(self, which: Array) -> Array:
         """Return the samples at some positions, each scaled as its subject."""
@@ -114,7 +159,8 @@ class TrainingSet:
         samples = self.responses.samples.iloc[self.scored].reset_index(drop=True)
         subjects, inputs = samples["subject"].unique(), rows.shape[1]
         responses = Responses(rows, samples, dict.fromkeys(subjects, Space.bare(inputs)))
-        return replace(self, responses=responses, scalers=dict.fromkeys(subjects, Scaler.identity(inputs)))
+        scalers = dict.fromkeys(subjects, Scaler.identity(inputs))
+        return replace(self, responses=responses, scalers=scalers, offsets=None)
 
     def sample_features(self) -> Features:
         """Return the features of each scored sample."""
@@ -127,33 +173,57 @@ class TrainingSet:
             return self.target(self.sample_features())
         return np.eye(len(self.classes), dtype=np.float32)[self.codes]
 
-    def means(self, which: Array, codes: Array) -> Array:
-        """Return the (codes, voxels) means of the scaled samples at some positions, by their code."""
-        counts = np.bincount(codes).astype(np.float32)
-        total = np.zeros((len(counts), self.responses.values.shape[1]), np.float32)
+    def means(self, which: Array, codes: Array, robust: bool = False) -> Array:
+        """Return the (codes, voxels) means of the scaled samples at some positions, by their code.
+
+        `robust` gives a sample less weight the larger it is, as suits noise with a Student's t distribution.
+        """
+        voxels = self.responses.values.shape[1]
+        total, weights = np.zeros((codes.max() + 1, voxels), np.float32), np.ones(len(which), np.float32)
         for places, rows in self.blocks_of(which):
+            if robust:
+                power = np.maximum(np.einsum("sv,sv->s", rows, rows), voxels / 2)
+                weights[places] = (T_FREEDOM + voxels) / (T_FREEDOM + power)
+                rows *= weights[places, None]
             for code, row in zip(codes[places], rows, strict=True):
                 total[code] += row
-        total /= counts[:, None]
+        total /= np.bincount(codes, weights).astype(np.float32)[:, None]
         return total
 
     def baselines(self, which: Array) -> Array:
-        """Return the (subjects, voxels) scaled differences between some samples' subjects' means and their average."""
+        """Return (baselines, voxels): what scaling took from some samples' subjects and runs, beyond the average.
+
+        Inductive scaling leaves such patterns in a response, so a model can count them as noise.
+        """
         means = np.array([self.scalers[subject].mean for subject in np.unique(self.subject[which])])
-        return (means - means.mean(axis=0)) / self.group.spread
+        parts = [SUBJECT_BASELINE * (means - means.mean(axis=0))]
+        if self.offsets is not None:
+            parts.append(self.offsets[some(np.unique(self.runs[which]), MOST_BASELINES)])
+        return np.vstack([part / len(part) ** 0.5 for part in parts]) / self.group.spread
 
     def inner_folds(self, which: Array | None = None) -> Iterator[tuple[Array, Array]]:
-        """Yield the positions to fit on and to validate on, among `which` or all. One block alone gives none."""
+        """Yield the positions to fit on and to validate on, among `which` or all.
+
+        Whole blocks are held out. If that leaves nothing to validate, stretches of each action's samples are.
+        """
         which = np.arange(len(self.action)) if which is None else which
-        blocks, action, held = self.blocks[which], self.action[which], 0
-        for fold in range(INNER_FOLDS):
-            out = blocks % INNER_FOLDS == fold
-            valid = out & np.isin(action, action[~out])
-            if valid.any():
-                yield which[~out], some(which[valid], 2 * ENOUGH_VALIDATION)
-            held += valid.sum()
-            if held >= ENOUGH_VALIDATION:
-                return
+        action, held = self.action_codes[which], 0
+        for parts in self.blocks[which] % INNER_FOLDS, _stretches(action):
+            for fold in range(0 if held else INNER_FOLDS):
+                out = parts == fold
+                known = np.bincount(action[~out], minlength=action.max() + 1) > 0
+                if known.sum() > 1 and (valid := out & known[action]).any():
+                    yield which[~out], some(which[valid], 2 * ENOUGH_VALIDATION)
+                    held += valid.sum()
+                if held >= ENOUGH_VALIDATION:
+                    return
+
+
+def _stretches(action: Array) -> Array:
+    """Cut each action's samples, in their order, into as many parts as there are inner folds."""
+    count, rank = np.bincount(action), np.argsort(np.argsort(action, kind="stable"))
+    first = np.cumsum(count) - count
+    return (rank - first[action]) * INNER_FOLDS // count[action]
 
 
 def scored_count(samples: pd.DataFrame) -> int:

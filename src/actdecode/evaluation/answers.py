@@ -12,11 +12,10 @@ from actdecode.data.metrics import TOP1, TOP5, by_label, membership
 from actdecode.data.responses import SCAN, TIMES
 from actdecode.decode import Decoder, Fitted
 from actdecode.decode.fitted import Answers
+from actdecode.decode.preprocessing.scaling import LARGEST_SHARE
 from actdecode.evaluation.design import Siblings
 from actdecode.evaluation.folds import Fold
 
-LARGEST_SHARE = 0.6
-"""Test rows may set their own scaling only if no action has more than this share of them."""
 VISIBLE = (*SCAN, *TIMES, "source")
 """What a decoder may know of a test sample. Any other column could give its label away."""
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from actdecode.data import Array, Responses
 from actdecode.data.metrics import TOP1, by_label, membership
-from actdecode.decode.fitted import FEWEST_TO_SCALE
 from actdecode.evaluation.answers import Job, answer_siblings
 from actdecode.evaluation.design import Siblings
 from actdecode.evaluation.loop import Experiment
@@ -175,8 +174,7 @@ def _quick_scores(job: Job, folds: Siblings, labellings: list[Array]) -> Iterato
     train, actions, people, places, start = folds[0].train, len(folds[0].actions), [], [], 0
     for fold in folds:
         for own, varied in job.people(fold):
-            transductive = varied and job.decoder.scaling == "subject" and own.sum() >= FEWEST_TO_SCALE
-            people.append((job.responses[fold.test[own]].values, transductive))
+            people.append((job.responses[fold.test[own]], varied))
             places.append(start + np.flatnonzero(own))
         start += len(fold.test)
     order = np.argsort(np.concatenate(places))

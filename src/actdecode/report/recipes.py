@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from actdecode.data import Predictions
-from actdecode.decode.fitted import FEWEST_TO_SCALE
 from actdecode.decode.models import describe_model
-from actdecode.evaluation.answers import LARGEST_SHARE
+from actdecode.decode.preprocessing.scaling import FEWEST_TO_SCALE, LARGEST_SHARE
 from actdecode.report.choosing import main_experiments
 from actdecode.report.wording import count, in_words
 from actdecode.study.results import Results
@@ -73,11 +72,17 @@ def _scaling(settings: Table, ran: list[Predictions]) -> str:
         "Each training subject's voxels were centred and divided by their standard deviation, shrunk toward "
         "that of the median voxel."
     )
+    if settings["scaling"] == "subject":
+        text += (
+            " If subjects had several runs, these were centred too: in full where the runs showed the actions "
+            "alike, and otherwise as far as that helped on held-out parts of the training data."
+        )
     if own := [found.protocol for found in ran if found.scaling == "subject"]:
         text += (
             f" Under {in_words(own)}, each subject's test responses in a fold were scaled likewise by their "
-            f"own mean and spread, unless they were fewer than {FEWEST_TO_SCALE} or one action made up more than "
-            f"{LARGEST_SHARE:.0%} of them. The strict figures use the training data's mean and spread instead."
+            f"own mean and spread, unless they were too few (under {FEWEST_TO_SCALE}, the number of actions and "
+            f"a usual run's length), or one action made up more than {LARGEST_SHARE:.0%} of them but not of the "
+            "training data. The strict figures use the training data's mean and spread instead."
         )
     if strict := [p.protocol for p in ran if p.scaling == "strict" and not p.meaning.calibrated]:
         text += (

@@ -15,13 +15,17 @@ from actdecode.decode.preprocessing.scaling import Scaler
 FEWEST_VIDEOS = 4
 PATCH_SIZE = 800
 PATCH_CORE = 0.4
-RIDGE = 0.1
+RIDGE = 0.015
 """As a share of the calibration responses' mean squared length in a patch."""
-STRENGTHS = np.array([0, 0.3, 0.6, 1, 1.7, 3])
+STRENGTHS = np.array([0, 0.35, 0.7, 1, 1.3])
 """How much of the fitted map may be used. With few or noisy calibration videos, less is better."""
 INTERCEPT = 100.0
 """A constant in each kernel, relative to its diagonal, that leaves the intercept all but free."""
 SHARED_DIMENSIONS = 100
+LEADING_SHARE = 1 / 3
+"""The share of the group's principal components that count as leading."""
+GLOBAL_POWER = 5
+"""Without anatomy, `agreement` alone says which voxels to trust, so it is raised to this power."""
 
 
 @storable
@@ -34,7 +38,8 @@ class Alignment:
     source : (videos, voxels)
         The person's calibration responses.
     inward, window : (patches, size)
-        Each patch's columns of the person's space, and their weights, which fall off from its centre.
+        Each patch's columns of the person's space, and their weights, which fall off from its centre and rise
+        with their `agreement`.
     outward : (patches, size)
         Its columns of the group's space.
     duals : (patches, videos, size)
@@ -64,7 +69,11 @@ class Alignment:
         """
         if space is None:
             inward, outward = np.arange(source.shape[1])[None], np.arange(target.shape[1])[None]
-            window, share, wanted = np.ones(inward.shape, np.float32), np.ones(outward.shape), target
+            window, share, wanted = (
+                agreement(source, target, GLOBAL_POWER)[None],
+                np.ones(outward.shape),
+                target,
+            )
         else:
             inward, distance = cover(space, PATCH_SIZE, PATCH_CORE)
             outward, window, wanted = (
@@ -73,6 +82,7 @@ class Alignment:
                 target - source,
             )
             share = window / np.bincount(inward.ravel(), window.ravel())[inward]
+            window = window * agreement(source, target)[inward]
         videos, mean = len(source), wanted.mean(axis=0)
         wanted = wanted - mean
         duals = np.empty((len(inward), videos, outward.shape[1]), np.float32)
@@ -110,6 +120,19 @@ class Alignment:
         for ins, window, outs, dual in zip(self.inward, self.window, self.outward, self.duals, strict=True):
             mapped[:, outs] += (rows[:, ins] * window) @ self.source[:, ins].T @ dual
         return mapped
+
+
+def agreement(source: Array, target: Array, power: float = 1) -> Array:
+    """Return (voxels,) weights, with a mean of 1, for how far each voxel is tuned as the group's are.
+
+    That is the share of its variance over the videos which lies in the group's leading components. Both arrays are
+    (videos, voxels of their own).
+    """
+    source, target = source - source.mean(axis=0), target - target.mean(axis=0)
+    axes = np.linalg.eigh(target @ target.T)[1][:, -max(1, round(LEADING_SHARE * len(target))) :]
+    explained = np.square(axes.T @ source).sum(axis=0) / np.maximum(np.square(source).sum(axis=0), 1e-12)
+    weights = explained**power
+    return (weights / (weights.mean() or 1)).astype(np.float32)
 
 
 def by_video(rows: Array, stimuli: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """The default model once it is fitted: a linear discriminant with one Gaussian for each template."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,48 @@ from actdecode.data.codec import storable
 from actdecode.decode.models.templates.prior import directions, krige, meanings
 from actdecode.decode.scores import Scores
 
-EXPECTED_GAIN = 0.75
-"""How much of a template a new person's response is expected to show."""
 UNSAID = 0.15
 """What an action's videos share beyond the meaning of its name, relative to what is each video's own. The data
 overrule this wherever an action has two training videos."""
+
+
+@storable
+@dataclass(frozen=True)
+class Shrinkage:
+    """How little the templates are taken at face value.
+
+    Attributes
+    ----------
+    noise
+        The share of an average template's power that is taken to be noise.
+    gain
+        How much of its template a response is expected to show.
+    equalising
+        From 0 to 1: how far the templates are brought to one length. At 1 the classifier correlates, which
+        amounts to fitting a gain to each response.
+    """
+
+    noise: float
+    gain: float
+    equalising: float
+
+
+def log_likelihoods(
+    products: Array, gram: Array, mixtures: Array, gain: Array | float, equalising: Array | float
+) -> Array:
+    """Return (..., samples, columns) Gaussian log-likelihoods of mixtures of templates, up to a factor.
+
+    Parameters
+    ----------
+    products, gram : (..., samples, templates), (..., templates, templates)
+        The samples' and the templates' inner products with the templates.
+    mixtures : (..., templates, columns)
+    gain, equalising
+        As in `Shrinkage`.
+    """
+    power = np.maximum((mixtures * (gram @ mixtures)).sum(axis=-2, keepdims=True), 1e-12)
+    stretch = (power.mean(axis=-1, keepdims=True) / power) ** (equalising / 2)
+    return stretch * (products @ mixtures) - gain / 2 * stretch**2 * power
 
 
 @storable
@@ -38,6 +75,8 @@ class Discriminant:
         The video is empty for a template that pools several.
     layers : name -> (templates, features)
         The videos' features, if there are any.
+    log_prior : (actions,) or None
+        How common each action is. Decoders of format 1 have none, and treat pooled templates as videos.
     """
 
     weights: Array
@@ -47,6 +86,8 @@ class Discriminant:
     action: Array
     layers: dict[str, Array] = field(default_factory=dict)
     inverse_temperature: Array = field(default_factory=lambda: np.ones((2, 2)))
+    shrinkage: Shrinkage = Shrinkage(1, 0.75, 0)
+    log_prior: Array | None = None
     _zero_shot: dict[object, Array] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -60,9 +101,9 @@ class Discriminant:
         return np.linalg.solve(self.gram + np.diag(self.noise), self.gram)
 
     def take(self, keep: Array) -> "Discriminant":
-        """Keep the templates at some positions."""
-        gram = self.gram[np.ix_(keep, keep)]
-        return Discriminant(self.weights[keep], gram, self.noise[keep], self.video[keep], self.action[keep])
+        """Keep the templates at some positions, among which every action has one."""
+        rows = {name: getattr(self, name)[keep] for name in ("weights", "noise", "video", "action")}
+        return replace(self, gram=self.gram[np.ix_(keep, keep)], layers={}, **rows)
 
     def decision_function(
         self, rows: Array, actions: Sequence[str], readout: Readout | None = None, novel: bool = False
@@ -75,13 +116,16 @@ class Discriminant:
     ) -> Scores:
         """Return `decision_function` from the rows' (samples, templates) inner products with the templates."""
         mixtures, action = self._expected(actions, readout, novel)
-        return Scores(self._log_likelihood(products, mixtures), action)
+        known = np.asarray(actions)[:, None] == self.actions
+        prior = 0 if self.log_prior is None else known @ self.log_prior
+        return Scores(self._log_likelihood(products, mixtures), action, prior)
 
     def coefficients(self, actions: Sequence[str], readout: Readout | None = None) -> Array:
         """Return (actions, voxels) weights: the mean of those of each action's templates."""
         mixtures, action = self._expected(actions, readout, novel=False)
+        slopes = log_likelihoods(np.eye(len(self.gram)), self.gram, mixtures, 0, self.shrinkage.equalising)
         member = action == np.arange(len(actions))[:, None]
-        return (member / member.sum(axis=1, keepdims=True)) @ mixtures.T @ self.weights
+        return (member / member.sum(axis=1, keepdims=True)) @ slopes.T @ self.weights
 
     def match(self, rows: Array, candidates: Features) -> Array | None:
         """Score videos by their own templates, or else by the templates that their features predict."""
@@ -98,7 +142,10 @@ class Discriminant:
 
     def _expected(self, actions: Sequence[str], readout: Readout | None, novel: bool) -> tuple[Array, Array]:
         """Return the (templates, columns) mixtures that the actions may evoke, and each column's action."""
-        seen = (np.asarray(actions)[:, None] == self.action) & (not novel)
+        seen = np.asarray(actions)[:, None] == self.action
+        if novel:  # a template that pools all of an action's videos already stands for a new one
+            alone = seen.sum(axis=1, keepdims=True) == 1
+            seen &= alone & (self.video == "") & (self.log_prior is not None)
         action, templates = np.nonzero(seen)
         mixtures = self.denoised[:, templates]
         if len(rest := np.flatnonzero(~seen.any(axis=1))):
@@ -122,6 +169,4 @@ class Discriminant:
         return self._zero_shot[actions, readout]
 
     def _log_likelihood(self, products: Array, mixtures: Array) -> Array:
-        """Return the Gaussian log-likelihood of each mixture of templates, up to a factor."""
-        squared_lengths = np.einsum("tc,tc->c", mixtures, self.gram @ mixtures)
-        return products @ mixtures - EXPECTED_GAIN / 2 * squared_lengths
+        return log_likelihoods(products, self.gram, mixtures, self.shrinkage.gain, self.shrinkage.equalising)

@@ -8,9 +8,18 @@ import pandas as pd
 from actdecode.data import Array
 from actdecode.decode.models.base import Model, Table
 from actdecode.decode.models.templates.discriminant import Discriminant
-from actdecode.decode.models.templates.tuning import tune
-from actdecode.decode.models.templates.whitening import MOST_RESIDUALS, MOST_VALUES, Moments
-from actdecode.decode.training import ENOUGH_VALIDATION, INNER_FOLDS, TrainingSet
+from actdecode.decode.models.templates.tuning import (
+    INNER_TEMPLATES,
+    assemble,
+    through,
+    tune,
+    untuned_temperatures,
+)
+from actdecode.decode.models.templates.whitening import Moments, residual_limit
+from actdecode.decode.training import ENOUGH_VALIDATION, TrainingSet
+
+PATCH_ROWS = 700
+"""The patches' patterns take as much memory as this many responses."""
 
 
 @dataclass
@@ -21,26 +30,36 @@ class Templates(Model):
     supports = frozenset({"zero-shot"})
 
     def train(self, training: TrainingSet) -> Discriminant:
-        """Choose the filter, the shrinkages and the temperature on inner folds, then fit on all the samples."""
-        choice = tune(training)
-        everything = Moments.of(training, np.arange(len(training.responses)))
-        moments, spatial = everything.filtered(choice.filter, training.responses.space)
-        whitened = moments.whiten(choice.ridge)
+        """Tune on inner folds, then fit on all the samples. The metric is a weighted mean over the views."""
+        choice, voxels = tune(training), training.responses.values.shape[1]
+        moments = Moments.of(training, np.arange(len(training.responses)), residual_limit(voxels))
+        weights, gram = np.zeros_like(moments.means), np.zeros((len(moments.means),) * 2)
+        for view, (share, ridge) in choice.views.items():
+            own_weights, own_gram = through(moments, view, training).whitened(ridge)
+            own_weights *= share
+            weights += own_weights
+            gram += share * own_gram
+        scales = choice.inverse_temperature
         return replace(
-            whitened.discriminant(choice.shrinkage),
-            weights=np.ascontiguousarray(spatial.transposed(whitened.weights())),
+            assemble(moments, gram, choice.shrinkage, training),
+            weights=weights,
             layers=_template_features(training, moments),
-            inverse_temperature=choice.inverse_temperature,
+            inverse_temperature=untuned_temperatures(gram) if scales is None else scales,
         )
 
     def memory(self, samples: pd.DataFrame, inputs: int, tests: int, mixup: bool) -> float:
-        """Each inner fold holds its templates and residuals raw and filtered, beside their inner products."""
+        """The templates and residuals raw and filtered, the weights, and their inner products."""
         repeats = samples["stimulus"].value_counts()
         templates = int((repeats > 1).sum() + min((repeats == 1).sum(), samples["action"].nunique()))
-        residuals = min(len(samples), MOST_RESIDUALS, MOST_VALUES // max(inputs, 1))
-        folds = np.clip(np.ceil(INNER_FOLDS * ENOUGH_VALIDATION / len(samples)), 1, INNER_FOLDS)
-        rows = (2 * folds + 1.5) * (templates + residuals) + 3 * min(len(samples), 2 * ENOUGH_VALIDATION)
-        return 4 * inputs * rows + folds * (100 * templates**2 + 12 * residuals**2)
+        residuals = min(len(samples), residual_limit(inputs))
+        held_out = min(len(samples) // 3, 2 * ENOUGH_VALIDATION)
+        final = (
+            4 * inputs * (3 * residuals + 6 * templates + PATCH_ROWS)
+            + 8 * min(residuals, inputs) ** 2
+            + 60 * templates**2
+        )
+        tuning = 12 * inputs * held_out + 400 * held_out * min(templates, INNER_TEMPLATES)
+        return final + tuning
 
     @staticmethod
     def describe(settings: Table, target: str) -> str:
@@ -49,9 +68,9 @@ class Templates(Model):
             "The classifier was a shrinkage linear discriminant analysis. The training responses were averaged "
             "into a template for each video (or, for videos seen only once, each action), filtered to keep what "
             "replicated between samples, and shrunk toward one another. A test response was compared with the "
-            "templates in the Mahalanobis metric of the regularised noise covariance. The filter, the shrinkage "
-            "and the temperature of the probabilities were chosen on held-out parts of the training data, where "
-            "those could be split."
+            "templates in the Mahalanobis metric of the regularised noise covariance, with prior probabilities "
+            "from the actions' frequencies in training. The filters, the shrinkage and the temperature of the "
+            "probabilities were set on held-out parts of the training data, where those could be split."
         )
 
 

@@ -6,24 +6,105 @@ sum of squares is the noise covariance, and the share of that noise which averag
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
 from actdecode.data import Array, Space
-from actdecode.decode.preprocessing.patches import cover
+from actdecode.decode.preprocessing.patches import broad_patterns, cover, neighbour_average
 
-PATCH_SIZE = 160
+if TYPE_CHECKING:
+    from scipy import sparse
+
+LEAST_BROAD_GAIN = 0.04
+"""Broad patterns are turned down no further than this, since they can hold signal too."""
+ENOUGH_RESIDUALS = 1400
+"""Nor below the share of this many residuals that there are: with enough, the covariance itself does better."""
+PATCH_SIZE = 300
 PATCH_CORE = 0.8
-PATCH_RANK = 24
-PATCH_RIDGE = 0.1
+PATCH_RANK = 32
+PATCH_RIDGE = 0.05
 """Added to a patch's noise, as a share of the patch's whole variance."""
-HALF_GAIN = 0.5
+HALF_GAIN = 0.15
 """The ratio of signal to noise at which a direction keeps half its power."""
 LEAST_SHARE = 0.1
 """A voxel that shows no signal is kept at this gain: it may measure noise that other voxels share."""
+QUIETEST = 0.05
+"""Added to each voxel's noise, as a share of the median voxel's."""
 FAINTEST = 1e-4
 ROWS_AT_ONCE = 256
+
+
+class Filter(Protocol):
+    """A linear map from voxels to outputs."""
+
+    @classmethod
+    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
+        """Return the filter, and what it makes of the means and the residuals."""
+
+    def __call__(self, rows: Array) -> Array:
+        """Return (rows, outputs) for (rows, voxels)."""
+
+    def transposed(self, rows: Array) -> Array:
+        """Return the (rows, voxels) weights that act as some (rows, outputs) weights do after the filter."""
+
+
+@dataclass(frozen=True, eq=False)
+class HighPass:
+    """Turns down the broadest patterns, such as the mean over all voxels, until their noise is that of a voxel.
+
+    Arousal, breathing and motion move whole regions together. A covariance that is measured on few samples
+    misses most of that.
+
+    Attributes
+    ----------
+    patterns : (patterns, voxels)
+        Orthonormal.
+    removed
+        The share of them that is taken out.
+    """
+
+    patterns: Array
+    removed: float
+
+    @classmethod
+    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
+        patterns = broad_patterns(space)[: len(space) * (len(residuals) < ENOUGH_RESIDUALS)]
+        loadings = residuals @ patterns.T
+        broad = np.vdot(loadings, loadings) / max(len(patterns), 1)
+        usual = np.vdot(residuals, residuals) / len(space)
+        least = max(LEAST_BROAD_GAIN, len(residuals) / ENOUGH_RESIDUALS)
+        fitted = cls(patterns, 1 - min(1, max(least, float(np.sqrt(usual / broad)) if broad else 1)))
+        return fitted, fitted(means), fitted._subtract(residuals, loadings)
+
+    def __call__(self, rows: Array) -> Array:
+        return self._subtract(rows, rows @ self.patterns.T)
+
+    transposed = __call__
+
+    def _subtract(self, rows: Array, loadings: Array) -> Array:
+        if not self.removed:
+            return rows
+        broad = (-self.removed * loadings) @ self.patterns
+        return np.add(broad, rows, out=broad)
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """Averages each voxel with its nearest neighbours, by a sparse (voxels, voxels) matrix."""
+
+    matrix: "sparse.csr_array"
+
+    @classmethod
+    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
+        fitted = cls(neighbour_average(space))
+        return fitted, fitted(means), fitted(residuals)
+
+    def __call__(self, rows: Array) -> Array:
+        return (self.matrix @ rows.T).T
+
+    def transposed(self, rows: Array) -> Array:
+        return (self.matrix.T @ rows.T).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +116,19 @@ class VoxelFilter:
     @classmethod
     def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
         """Weigh each voxel by the share of its means' variance that is signal, against its noise."""
-        power, noise = np.square(means).mean(axis=0), np.einsum("sv,sv->v", residuals, residuals)
-        power, noise = _pooled(power, len(means)), _pooled(noise, len(residuals) * (1 - left))
-        share = np.clip(1 - left * noise / np.maximum(power, FAINTEST), LEAST_SHARE, 1)
-        fitted = cls(np.sqrt(share / (noise + (noise.mean() or 1))).astype(np.float32))
+        noise, freedom = np.einsum("sv,sv->v", residuals, residuals), max(len(residuals) * (1 - left), 1)
+        usual = noise.mean() or 1
+        noise = np.exp(_pooled(np.log(np.where(noise > FAINTEST * usual, noise, usual)), 2 / freedom))
+        ratio = np.einsum("tv,tv->v", means, means) / (max(len(means) - 1, 1) * left * noise)
+        ratio = _pooled(ratio, (4 * max(ratio.mean(), 1) - 2) / max(len(means) - 1, 1))
+        share = 1 - 1 / np.maximum(ratio, 1) + LEAST_SHARE
+        fitted = cls(np.sqrt(share / (noise + QUIETEST * np.median(noise))).astype(np.float32))
         return fitted, fitted(means), fitted(residuals)
 
     def __call__(self, rows: Array) -> Array:
-        """Return (rows, outputs) for (rows, voxels)."""
         return rows * self.gain
 
     def transposed(self, rows: Array) -> Array:
-        """Return the (rows, voxels) weights that act as some (rows, outputs) weights do after the filter."""
         return rows * self.gain
 
 
@@ -84,11 +166,9 @@ class PatchFilter:
         return cls(columns, turns @ bases, len(space)), filtered[:units], filtered[units:]
 
     def __call__(self, rows: Array) -> Array:
-        """Return (rows, outputs) for (rows, voxels)."""
         return _through(self.weights, self.columns, _by_voxel(rows)).reshape(-1, len(rows)).T
 
     def transposed(self, rows: Array) -> Array:
-        """Return the (rows, voxels) weights that act as some (rows, outputs) weights do after the filter."""
         by_voxel = np.zeros((self.voxels, len(rows)), np.float32)
         outputs = rows.T.reshape(*self.weights.shape[:2], len(rows))
         for patch, weights, output in zip(self.columns, self.weights, outputs, strict=True):
@@ -111,7 +191,7 @@ def _through(weights: Array, columns: Array, by_voxel: Array) -> Array:
     return outputs
 
 
-def _pooled(variances: Array, freedom: float) -> Array:
-    """Draw the voxels' variances toward their mean, as far as their differences could be sampling error."""
-    mean, error = variances.mean(), 2 * np.square(variances).mean() / (freedom + 2)
-    return mean + (variances - mean) * max(0, 1 - error / (variances.var() or 1))
+def _pooled(estimates: Array, error: float) -> Array:
+    """Draw the voxels' estimates toward their mean, as far as they could differ by a sampling variance of `error`."""
+    mean = estimates.mean()
+    return mean + (estimates - mean) * max(0, 1 - error / (estimates.var() or 1))

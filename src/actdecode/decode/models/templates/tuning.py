@@ -1,123 +1,236 @@
-"""Choosing the template model's settings by log loss on held-out parts of the training set."""
+"""Setting the template model from held-out parts of the training set.
 
-from dataclasses import dataclass
-from functools import cached_property
+A few inner folds tell nearby settings apart poorly, so the best one is not picked. Each setting is averaged over
+its candidates, weighted by their likelihood on the held-out samples.
+"""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
 
 import numpy as np
 
-from actdecode.data import Array, Readout
-from actdecode.decode.models.templates.discriminant import Discriminant
-from actdecode.decode.models.templates.filters import PatchFilter, VoxelFilter
-from actdecode.decode.models.templates.whitening import Moments, Whitened
-from actdecode.decode.scores import NEW_VIDEO_FACTOR, HeldOut, fit_temperature, temperatures
-from actdecode.decode.training import TrainingSet
+from actdecode.data import Array
+from actdecode.decode.models.templates.discriminant import Discriminant, Shrinkage, log_likelihoods
+from actdecode.decode.models.templates.filters import Filter, HighPass, PatchFilter, Smoothing, VoxelFilter
+from actdecode.decode.models.templates.whitening import (
+    FEW_VOXELS,
+    MetricPath,
+    Moments,
+    assign_templates,
+    residual_limit,
+)
+from actdecode.decode.scores import NEW_VIDEO_FACTOR, HeldOut, fit_temperature, ranking_loss, temperatures
+from actdecode.decode.training import TrainingSet, some
 
-FILTERS = (VoxelFilter, PatchFilter)
-SHRINKAGES = (0.1, 0.7, 3.0)
-"""The first of each is used where the training data cannot be split."""
-RIDGES = (0.5, 1.5, 4.0, 12.0)
-"""Where the search starts, for 1, 2, 3 or more training subjects. Between subjects the residuals also hold
-signal, which is not to be whitened away."""
-RIDGE_STEP, MOST_STEPS = 3.5, 4
-UNTUNED_INVERSE_TEMPERATURE = 4.0
+View = tuple[type[Filter], ...]
+"""Filters that are applied in turn."""
+
+BY_VOXEL: View = (VoxelFilter, HighPass)
+SMOOTHED: View = (HighPass, Smoothing, VoxelFilter)
+BY_PATCH: View = (HighPass, PatchFilter)
+
+RIDGES = np.geomspace(0.1, 100, 6)
+USUAL_RIDGES, RIDGE_SPREAD = (1.0, 2.0, 4.0, 8.0), 2.0
+"""The prior on the ridge, for 1, 2, 3 or more training subjects, and its spread in natural logs. Between subjects
+the residuals also hold signal, which is not to be whitened away."""
+SHRINKAGES = np.array([0.02, 0.25, 0.9, 3.0])
+GAINS = np.array([(0.4, 1), (0.4, 0), (0.6, 0), (0.8, 0), (1, 0)], np.float32)
+"""Pairs of a `Shrinkage`'s gain and equalising. The first is correlation, and the last is plain LDA."""
+FIRST_GAINS = np.array([(0.4, 1), (0.7, 0)], np.float32)
+"""Those under which the views are compared."""
+FEWEST_FOR_PATCHES = 12
+"""Patches learn their patterns from the templates. With fewer than these, even smoothing does better."""
+LEAST_WEIGHT = 0.15
+"""A view with less weight than this is not worth its time."""
+VOXEL_WEIGHT, CHEAP = 0.4, 6e9
+"""The first view assumes the least, and so carries over best to new videos, which inner folds cannot show. It keeps
+this weight wherever its covariance takes fewer than so many multiplications."""
+MOST_EVIDENCE = 100
+"""The most independent samples that the held-out ones count as. They count half, since they share their runs."""
+INNER_TEMPLATES, INNER_RESIDUALS = 200, (360, 800)
+UNTUNED_VIEWS: dict[View, tuple[float, float]] = {BY_VOXEL: (0.5, 7.0), (HighPass,): (0.5, 7.0)}
+"""With one sample of each action, the model correlates, and whitens only the strongest shared patterns."""
+UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.0, 20.0
+"""With nothing to hold out, the true action is expected to stand this many standard deviations above the others."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The spatial filter, the shrinkage of the covariance (`ridge`) and of the templates, and the temperature."""
+    """The model's settings. `views` gives each view's weight in the metric, and its ridge."""
 
-    filter: type[PatchFilter | VoxelFilter]
-    ridge: float
-    shrinkage: float
-    inverse_temperature: Array
+    views: dict[View, tuple[float, float]]
+    shrinkage: Shrinkage
+    inverse_temperature: Array | None
 
 
 @dataclass(frozen=True, eq=False)
-class _Fold:
-    """An inner fold, seen through one filter."""
+class InnerFold:
+    """Held-out samples, and a `MetricPath` for each view. Its rows are the samples, scaled both ways."""
 
-    training: TrainingSet
     valid: Array
     moments: Moments
-    filter: PatchFilter | VoxelFilter
+    paths: list[MetricPath]
+    truth: Array
+    residuals: int
 
-    @cached_property
-    def scaled(self) -> Array:
-        return self.filter(self.training.rows(self.valid))
+    @classmethod
+    def of(cls, training: TrainingSet, fit: Array, valid: Array, views: list[View]) -> Self:
+        """Fit each view on the samples at the positions `fit`."""
+        voxels = training.responses.values.shape[1]
+        most = residual_limit(voxels)
+        most = most if voxels <= FEW_VOXELS else min(most, int(np.clip(len(fit) // 4, *INNER_RESIDUALS)))
+        moments, paths = Moments.of(training, fit, most), []
+        inductive = training.group(training.responses.values[_some_of(valid)])
+        rows = np.vstack([training.rows(valid), inductive])
+        for view in views:
+            seen = through(moments, view, training)
+            paths.append(seen.path(reduce(lambda rows, step: step(rows), seen.filters, rows)))
+        truth = np.searchsorted(np.unique(moments.action), training.action[valid])
+        labels = replace(moments, means=np.empty((0, 0)), residuals=np.empty((0, 0)))
+        return cls(valid, labels, paths, truth, min(len(fit), most))
 
-    def inductive(self) -> Array:
-        return self.filter(self.training.group(self.training.responses.values[self.valid]))
-
-    def held_out(self, model: Discriminant, products: Array) -> HeldOut:
-        truth = np.searchsorted(model.actions, self.training.action[self.valid])
-        return model.from_products(products, model.actions.tolist()), truth
-
-    def held_out_videos(self, model: Discriminant, products: Array, readout: Readout | None) -> HeldOut:
-        """Drop one template of each action that has several, and score the samples that then have none."""
-        actions, first, count = np.unique(model.action, return_index=True, return_counts=True)
-        keep = np.setdiff1d(np.arange(len(model.action)), first[count > 1])
-        labels = zip(self.training.stimulus[self.valid], self.training.action[self.valid], strict=True)
-        novel = ~np.isin([self.moments.members.get(label, -1) for label in labels], keep)
-        scores = model.take(keep).from_products(
-            products[np.ix_(novel, keep)], actions.tolist(), readout, True
+    def losses(self, products: Array, gram: Array, shrinkages: Array, gains: Array) -> Array:
+        """Return the `ranking_loss` of (gains, candidates), which differ in their metric or in their shrinkage."""
+        noise = shrinkages[:, None, None] * np.diag(relative_noise(self.moments.count))
+        mixtures = np.linalg.solve(gram + noise, gram).astype(np.float32)
+        gain, equalising = gains.T[:, :, None, None, None]
+        scores = log_likelihoods(products[:, : len(self.valid)], gram, mixtures, gain, equalising)
+        order = np.argsort(self.moments.action, kind="stable")
+        starts = np.unique(self.moments.action[order], return_index=True)[1]
+        scores = np.moveaxis(scores, -1, 0)[order]
+        return ranking_loss(
+            np.maximum.reduceat(scores, starts) if len(starts) < len(order) else scores, self.truth
         )
-        return scores, np.searchsorted(actions, self.training.action[self.valid][novel])
+
+    def metric(self, weights: Array, ridges: Array) -> tuple[Array, Array]:
+        """Return what a `MetricPath` gives for one ridge, in a blend of the views."""
+        pairs = [path(ridge[None]) for path, ridge in zip(self.paths, ridges, strict=True)]
+        products, gram = (np.average(side, axis=0, weights=weights) for side in zip(*pairs, strict=True))
+        return products.astype(np.float32), gram.astype(np.float32)
 
 
-@dataclass(frozen=True, eq=False)
-class _Candidate:
-    """Some settings, with the inner folds' templates and how well they did."""
+def through(moments: Moments, view: View, training: TrainingSet) -> Moments:
+    """Return moments as a view sees them."""
+    for kind in view:
+        moments = moments.filtered(kind, training)
+    return moments
 
-    folds: list[_Fold]
-    ridge: float
-    shrinkage: float
-    whitened: list[Whitened]
-    inverse_temperature: float
-    loss: float
+
+def relative_noise(count: Array) -> Array:
+    """Return the noise of templates with these numbers of samples, relative to their average."""
+    return (1 / count) / np.mean(1 / count)
+
+
+def assemble(moments: Moments, gram: Array, shrinkage: Shrinkage, training: TrainingSet) -> Discriminant:
+    """Return the model for some templates' inner products, as yet without weights."""
+    noise = shrinkage.noise * relative_noise(moments.count)
+    prior = training.log_prior(np.unique(moments.action))
+    weights = np.zeros((len(gram), 0))
+    return Discriminant(
+        weights, gram, noise, moments.video, moments.action, shrinkage=shrinkage, log_prior=prior
+    )
 
 
 def tune(training: TrainingSet) -> Choice:
-    """Return the settings with the least inner log loss, found one setting at a time."""
-    space, start = training.responses.space, RIDGES[: len(training.scalers)][-1]
-    splits = [(Moments.of(training, fit), valid) for fit, valid in training.inner_folds()]
-    if not splits:
-        return Choice(FILTERS[0], start, SHRINKAGES[0], temperatures(UNTUNED_INVERSE_TEMPERATURE))
+    """Weigh the views and set their ridges; then set the shrinkage of the templates; then the temperatures."""
+    templates = assign_templates(training, np.arange(len(training.responses))).max() + 1
+    views = [BY_VOXEL, BY_PATCH if templates >= FEWEST_FOR_PATCHES else SMOOTHED]
+    usual = USUAL_RIDGES[: len(training.scalers)][-1]
+    folds = _inner_folds(training, views)
+    if not folds:
+        shrinkage = Shrinkage(SHRINKAGES[0], *GAINS[0].tolist())
+        return Choice(UNTUNED_VIEWS, shrinkage, None)
 
-    views = (
-        [_Fold(training, valid, *raw.filtered(kind, space)) for raw, valid in splits] for kind in FILTERS
-    )
-    candidates = (candidate for folds in views for candidate in _try(folds, start, SHRINKAGES))
-    best = min(candidates, key=lambda candidate: candidate.loss)
-    for step in (1 / RIDGE_STEP, RIDGE_STEP):
-        for _ in range(MOST_STEPS if best.ridge == start else 0):
-            (candidate,) = _try(best.folds, best.ridge * step, (best.shrinkage,))
-            if candidate.loss >= best.loss:
-                break
-            best = candidate
-    return Choice(type(best.folds[0].filter), best.ridge, best.shrinkage, _temperatures(best, training))
-
-
-def _try(folds: list[_Fold], ridge: float, shrinkages: tuple[float, ...]) -> list[_Candidate]:
-    whitened = [fold.moments.whiten(ridge) for fold in folds]
-    products = [templates.products(fold.scaled) for fold, templates in zip(folds, whitened, strict=True)]
-    candidates = []
-    for shrinkage in shrinkages:
-        models = [templates.discriminant(shrinkage) for templates in whitened]
-        held_out = list(map(_Fold.held_out, folds, models, products))
-        candidates.append(_Candidate(folds, ridge, shrinkage, whitened, *fit_temperature(held_out)))
-    return candidates
+    weights, ridges = _weigh_views(folds, usual)
+    samples, voxels = training.responses.values.shape
+    residuals = min(samples, residual_limit(voxels))
+    if residuals * voxels * min(residuals, voxels) < CHEAP and weights[0] < VOXEL_WEIGHT:
+        weights = np.array([VOXEL_WEIGHT, 1 - VOXEL_WEIGHT])
+    metrics = [fold.metric(weights, ridges) for fold in folds]
+    losses = [fold.losses(*metric, SHRINKAGES, GAINS) for fold, metric in zip(folds, metrics, strict=True)]
+    posterior = _likelihood(folds, losses)
+    noise = np.average(np.sqrt(SHRINKAGES), weights=posterior.sum(axis=0)) ** 2
+    shrinkage = Shrinkage(float(noise), *np.average(GAINS, axis=0, weights=posterior.sum(axis=1)).tolist())
+    # Half of a ridge, as it were, makes up for sampling error, and so is rightly relative to the typical
+    # eigenvalue, which falls as samples are added. The other half keeps signal from being whitened away.
+    ridges *= np.sqrt(residuals / folds[0].residuals)
+    settings = zip(views, weights.tolist(), ridges.tolist(), strict=True)
+    blend = {view: (weight, ridge) for view, weight, ridge in settings if weight}
+    return Choice(blend, shrinkage, _temperatures(folds, metrics, shrinkage, training))
 
 
-def _temperatures(best: _Candidate, training: TrainingSet) -> Array:
+def untuned_temperatures(gram: Array) -> Array:
+    """Guess the inverse temperatures from how far different templates' inner products scatter."""
+    scatter = gram[np.triu_indices(len(gram), 1)].std() if len(gram) > 3 else 1
+    return temperatures(UNTUNED_SEPARATION / max(scatter, UNTUNED_SEPARATION / SHARPEST_UNTUNED))
+
+
+def held_out_loss(training: TrainingSet) -> float:
+    """Return the inner folds' loss in the first view alone, to compare ways of preparing a training set."""
+    folds = _inner_folds(training, [BY_VOXEL])
+    losses = [fold.losses(*fold.paths[0](RIDGES[1::2]), SHRINKAGES[1:2], FIRST_GAINS) for fold in folds]
+    return float(np.sum(losses, axis=0).min())
+
+
+def _inner_folds(training: TrainingSet, views: list[View]) -> list[InnerFold]:
+    template = assign_templates(training, np.arange(len(training.responses)))
+    chosen = np.flatnonzero(np.isin(template, some(np.unique(template), INNER_TEMPLATES)))
+    return [InnerFold.of(training, fit, valid, views) for fit, valid in training.inner_folds(chosen)]
+
+
+def _weigh_views(folds: list[InnerFold], usual: float) -> tuple[Array, Array]:
+    """Return each view's weight and ridge."""
+    losses = [
+        np.array([fold.losses(*path(RIDGES), SHRINKAGES[1:2], FIRST_GAINS) for path in fold.paths])
+        for fold in folds
+    ]
+    prior = np.exp(-0.5 * np.square(np.log(RIDGES / usual) / RIDGE_SPREAD))
+    posterior = _likelihood(folds, losses).sum(axis=1) * prior
+    ridges = np.exp(posterior @ np.log(RIDGES) / posterior.sum(axis=1))
+    weights = posterior.sum(axis=1) / posterior.sum()
+    weights[weights < LEAST_WEIGHT] = 0
+    return weights / weights.sum(), ridges
+
+
+def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
+    """Return the candidates' relative likelihoods, from each fold's (..., temperatures) losses."""
+    samples = sum(len(fold.valid) for fold in folds)
+    loss = np.sum(losses, axis=0, dtype=float) * min(0.5, MOST_EVIDENCE / samples)
+    return np.exp(np.maximum(loss.min() - loss, -700)).sum(axis=-1)
+
+
+def _temperatures(
+    folds: list[InnerFold], metrics: list[tuple[Array, Array]], shrinkage: Shrinkage, training: TrainingSet
+) -> Array:
     """Return the (2, 2) inverse temperatures, by [inductive scaling, new videos]."""
+    transductive, inductive, novel = [], [], []
+    for fold, (products, gram) in zip(folds, metrics, strict=True):
+        model = assemble(fold.moments, gram[0].astype(float), shrinkage, training)
+        by_own, by_group = np.split(products[0], [len(fold.valid)])
+        transductive.append((model.from_products(by_own, model.actions.tolist()), fold.truth))
+        inductive.append((model.from_products(by_group, model.actions.tolist()), _some_of(fold.truth)))
+        if len(model.actions) < len(model.action):
+            novel.append(_held_out_videos(fold, model, by_own, training))
+    scale, factor = fit_temperature(transductive)[0], NEW_VIDEO_FACTOR
+    if 4 * sum(len(truth) for _, truth in novel) >= sum(len(fold.valid) for fold in folds):
+        factor = fit_temperature([fold for fold in novel if len(fold[1])])[0] / scale
+    elif 2 * (folds[0].moments.video == "").sum() > len(folds[0].moments.video):
+        factor = 1  # the held-out videos were new already
+    return temperatures(scale, fit_temperature(inductive)[0], factor)
+
+
+def _held_out_videos(fold: InnerFold, model: Discriminant, products: Array, training: TrainingSet) -> HeldOut:
+    """Drop one template of each action that has several, and score the samples that then have none."""
+    actions, first, count = np.unique(model.action, return_index=True, return_counts=True)
+    keep = np.setdiff1d(np.arange(len(model.action)), first[count > 1])
+    labels = zip(training.stimulus[fold.valid], training.action[fold.valid], strict=True)
+    novel = ~np.isin([fold.moments.members.get(label, -1) for label in labels], keep)
     readout = training.features.readout if training.features else None
-    inductive, novel = [], []
-    for fold, templates in zip(best.folds, best.whitened, strict=True):
-        model = templates.discriminant(best.shrinkage)
-        by_group, by_own = np.split(templates.products(np.r_[fold.inductive(), fold.scaled]), 2)
-        inductive.append(fold.held_out(model, by_group))
-        novel.append(fold.held_out_videos(model, by_own, readout))
-    factor = NEW_VIDEO_FACTOR
-    if 4 * sum(len(truth) for _, truth in novel) >= sum(len(fold.valid) for fold in best.folds):
-        factor = fit_temperature([fold for fold in novel if len(fold[1])])[0] / best.inverse_temperature
-    return temperatures(best.inverse_temperature, fit_temperature(inductive)[0], factor)
+    scores = model.take(keep).from_products(products[np.ix_(novel, keep)], actions.tolist(), readout, True)
+    return scores, fold.truth[novel]
+
+
+def _some_of(held_out: Array) -> Array:
+    """Return those of the held-out samples that are also scaled inductively. One temperature needs few."""
+    return held_out[some(np.arange(len(held_out)), 120)]
