@@ -21,16 +21,16 @@ def with_suppressors(seed: int, subjects: int = 8, runs: int = 6, actions: int =
     rng = np.random.default_rng(seed)
     subject, run, action = np.indices((subjects, runs, actions)).reshape(3, -1)
     values, shared = rng.normal(size=(len(action), 512)), 2 * rng.normal(size=(len(action), 40))
+    values[:, np.r_[PLANTED, SUPPRESSORS]] *= 0.3
     values[:, PLANTED] += shared + rng.normal(size=(actions, 40))[action]
     values[:, SUPPRESSORS] += shared
     return Responses.of(values, cube(8), subject=subject, run=run, action=action)
 
 
 def separation(values: np.ndarray) -> tuple[float, float]:
-    """Return a map's AUC for the planted voxels: against all others, and against the suppressors alone."""
+    """Return a map's AUC for the planted voxels: against all others; and the suppressors' mean over theirs."""
     planted = np.arange(len(values)) < PLANTED.stop
-    close = np.r_[PLANTED, SUPPRESSORS]
-    return roc_auc_score(planted, values), roc_auc_score(planted[close], values[close])
+    return roc_auc_score(planted, values), values[SUPPRESSORS].mean() / values[PLANTED].mean()
 
 
 def importance_separation(decoder, responses: Responses) -> tuple[float, float]:

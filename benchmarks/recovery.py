@@ -9,11 +9,12 @@ from harness import Cost, Row, measure
 from sklearn.svm import LinearSVC
 
 from actdecode import Decoder
+from actdecode.inspection.maps import scaled
 
 DECODERS = {
     "default": Decoder(),
     "ridge on 60 components": Decoder(model="ridge", components=60),
-    "LinearSVC": Decoder.of(LinearSVC()),
+    "LinearSVC": Decoder.of(LinearSVC(C=0.01)),
 }
 
 
@@ -26,15 +27,20 @@ def repeat(work: Callable[[int], object], studies: int) -> tuple[Cost, np.ndarra
 def separations(decoder: Decoder, seed: int) -> tuple[float, ...]:
     responses = planted.with_suppressors(seed)
     weights = decoder.fit(responses).coef_
-    size = np.linalg.norm(weights - weights.mean(axis=0), axis=0)
-    return *planted.importance_separation(decoder, responses), planted.separation(size)[1]
+    weights = weights - weights.mean(axis=0)
+    values = scaled(responses).rows(np.arange(len(responses)))
+    plain = weights @ np.cov(values.T)
+    others = (planted.separation(np.linalg.norm(maps, axis=0))[1] for maps in (plain, weights))
+    return *planted.importance_separation(decoder, responses), *others
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    few, some, many = (1, 5, 20) if quick else (10, 100, 1000)
+    few, some, many = (1, 5, 20) if quick else (5, 50, 500)
     for name, decoder in DECODERS.items():
         cost, found = repeat(partial(separations, decoder), few)
-        note = "AUC {:.3f}; against the suppressors alone {:.3f}, where the weights have {:.3f}"
+        note = (
+            "AUC {:.3f}. Suppressors reach {:.0%} of the planted voxels; in Cov(X) W {:.0%}, and in W {:.0%}"
+        )
         yield Row(f"Importance, {name}, {few} studies", cost, note=note.format(*found.mean(axis=0)))
     for protocol in ("new-subject", "new-video", "within-subject"):
         cost, alarms = repeat(partial(planted.false_alarm, protocol), many)

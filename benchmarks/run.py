@@ -17,6 +17,7 @@ TIMED = (
     "mlp",
     "glm",
     "searchlight",
+    "explaining",
     "video",
     "scale",
     "films",

@@ -18,7 +18,8 @@ RIDGE = '[decoders.default]\nmodel = "ridge"\n'
     ids=["default", "components", "pipeline"],
 )
 def test_it_finds_the_planted_voxels_and_not_those_that_cancel_noise(planted, decoder):
-    assert min(planted.importance_separation(decoder, planted.with_suppressors(0, 3, 16))) > 0.95
+    auc, suppressors = planted.importance_separation(decoder, planted.with_suppressors(0, 3, 16))
+    assert auc > 0.95 and suppressors < 0.4
 
 
 def test_an_action_s_pattern_is_its_planted_response():

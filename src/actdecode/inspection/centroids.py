@@ -42,31 +42,35 @@ def score_centroids(
     Parameters
     ----------
     train : (training samples, voxels)
-    shown : (training samples, actions) bool
+    shown : (labellings, training samples, actions) bool
         A sample with several actions counts toward the centroid of each.
     samples : (voxels + 1, tests)
         From `by_voxel`.
-    worth : (measures, tests, actions)
+    worth : (measures, tests, labellings, actions)
 
     Returns
     -------
-    (measures, voxels)
+    (measures, labellings, voxels)
     """
-    known = shown.any(axis=0)  # a relabelling may leave an action with no training sample
-    members = shown[:, known] / shown[:, known].sum(axis=0)
-    centroids = by_voxel(members.T.astype(np.float32) @ train)
-    halved = np.square(centroids) / 2
-    tests, actions = samples.shape[1], centroids.shape[1]
-    worth, starts = worth[:, :, known].reshape(len(worth), -1), actions * np.arange(tests)
+    measures, tests, labellings, actions = worth.shape
+    members = np.hstack(list(shown)).astype(np.float32)
+    counts = members.sum(axis=0)
+    centroids = by_voxel((members / np.maximum(counts, 1)).T @ train)
+    starts = actions * np.arange(tests * labellings).reshape(tests, labellings)
+    worth = worth.reshape(measures, -1).astype(np.float32)
 
     # The nearest centroid has the highest x.m - m.m / 2, so each neighbourhood is one small matrix product.
-    size = neighbourhoods.width * (tests + 2 * actions) + tests * actions
-    totals = np.empty((len(worth), train.shape[1]))
+    size = neighbourhoods.width * (tests + len(counts)) + tests * len(counts)
+    totals = np.empty((measures, train.shape[1], labellings), np.float32)
     for centres, columns in neighbourhoods.chunks(max(1, CHUNK // size)):
-        scores = samples[columns].transpose(0, 2, 1) @ centroids[columns]
-        scores -= halved[columns].sum(axis=1, keepdims=True)
-        totals[:, centres] = worth.take(starts + scores.argmax(axis=2), axis=1).sum(axis=2)
-    return totals
+        near = centroids[columns]
+        halved = np.einsum("cna,cna->ca", near, near) / 2
+        halved[:, counts == 0] = np.inf  # a relabelling may leave an action with no training sample
+        scores = samples[columns].transpose(0, 2, 1) @ near
+        scores -= halved[:, None]
+        named = scores.reshape(-1, tests, labellings, actions).argmax(axis=3)
+        totals[:, centres] = worth.take(starts + named, axis=1).sum(axis=2, dtype=float)
+    return totals.transpose(0, 2, 1)
 
 
 def by_voxel(rows: Array) -> Array:

@@ -27,6 +27,8 @@ USUAL = 99
 """The number of permutations."""
 QUICK_SECONDS = 60
 """The most that they may be expected to take, on one core, to run without being asked for."""
+CENTROIDS = 128
+"""Relabellings are scored together, up to this many centroids at once."""
 MOST_HELD = 1 << 25
 """The numbers that all folds' maps of one batch of permutations may hold."""
 
@@ -160,12 +162,15 @@ class Searchlight:
         counts = np.bincount(subject[everyone])
         weight = 1 / (counts[subject[tested], None] * np.count_nonzero(counts))
 
-        samples = by_voxel(test)
-        maps = np.empty((2, len(relabellings), len(responses.space)), np.float32)
-        for number, indices in enumerate(relabellings):
-            truth = shown[label[indices]]
+        def worth(truth: Array) -> Array:
+            """Return (2, tests, actions): what each answer adds to the accuracy, and to that less its chance level."""
             shares = np.zeros((len(counts), truth.shape[1]))
             np.add.at(shares, subject[everyone], truth[everyone] / counts[subject[everyone], None])
-            worth = weight * np.array([truth[tested], truth[tested] - shares[subject[tested]]])
-            maps[:, number] = score_centroids(train, truth[scored], samples, worth, self.neighbourhoods)
-        return maps
+            return weight * np.array([truth[tested], truth[tested] - shares[subject[tested]]])
+
+        samples, maps, step = by_voxel(test), [], max(1, CENTROIDS // shown.shape[1])
+        for start in range(0, len(relabellings), step):
+            truths = shown[label[np.array(relabellings[start : start + step])]]
+            worths = np.stack([worth(truth) for truth in truths], axis=2)
+            maps.append(score_centroids(train, truths[:, scored], samples, worths, self.neighbourhoods))
+        return np.concatenate(maps, axis=1)
