@@ -14,7 +14,9 @@ from actdecode import (
     Responses,
     Runner,
     Simulation,
+    Study,
     evaluate,
+    load_data,
     permutation_test,
 )
 from actdecode.evaluation.design import Design
@@ -76,7 +78,6 @@ def verdict(responses, protocol, **options):
         ),
         (study(1, 8, 2, 4, omit=["onset", "run"]), "within-subject", "runs that are not known"),
         (study(3, 8, 4, order="blocks", omit=["onset"]), "calibrated", "'run' column"),
-        (study(3, 8, 4, order="fixed"), "new-video", "cannot be told from drift"),
         (
             study(1, 4, 4, 2, omit=["onset"]),
             HoldOut(cv=KFold(4, shuffle=True, random_state=0)),
@@ -101,6 +102,8 @@ def by_action(responses):
         (study(1, 8, 2, 4, order="fixed"), "within-subject", "The time in the run alone"),
         (study(4, 8, 3, 2, order="fixed"), "new-subject", "The time in the run alone"),
         (study(4, 8, 4, order="fixed", omit=["onset", "run"]), "new-video", "in which they are listed"),
+        (study(3, 8, 4, order="fixed"), "new-video", "The time in the run alone"),
+        (study(4, 8, 4, 2, order="fixed", omit=["onset"]), "new-subject", "in which they are listed"),
         (study(4, 8, 2, 2, order="blocks"), "new-video", "next to responses to the same action"),
         (film(0).assign(action=np.tile(np.arange(60) // 5 % 4, 4)), "new-subject", "moments of the film"),
     ],
@@ -227,3 +230,25 @@ def test_one_copied_run_is_refused_but_a_shared_baseline_is_no_copy():
     responses.values[24:] = 2 * responses.values[:8]
     with pytest.raises(InputError, match=r"in run 1 is a copy of .* in run 4"):
         verdict(responses, "within-subject")
+
+
+@pytest.mark.parametrize("protocol", ["new-subject", "new-video", "calibrated", "calibrated-new-video"])
+@pytest.mark.parametrize("one_order", [False, True])
+def test_a_short_randomised_run_is_neither_refused_nor_confounded(protocol, one_order):
+    responses = study(4, 8, 2, signal=2)
+    if one_order:
+        onsets = responses.samples.groupby("stimulus")["onset"].transform("first")
+        responses = responses.assign(onset=onsets)
+    assert verdict(responses, protocol) == "above chance"
+
+
+def test_real_faces_against_houses_are_above_chance(real_data, tmp_path):
+    rows = [("s1", run, f"{real_data}/haxby/run-{run:02}_bold.nii.gz") for run in range(1, 13)]
+    runs = pd.DataFrame(rows, columns=["subject", "run", "file"])
+    runs.assign(events=runs["file"].str.replace("bold.nii.gz", "events.tsv")).to_csv(tmp_path / "runs.csv")
+    responses, _ = load_data(Study(responses={"timeseries": tmp_path / "runs.csv", "tr": 2.5, "lag": 0}))
+    for actions in (["face", "house"], ["face", "house", "cat", "chair"]):
+        found = evaluate(
+            Decoder(), responses[np.isin(responses.label("action"), actions)], None, "within-subject"
+        )
+        assert found.significance.p < 0.01

@@ -27,7 +27,7 @@ def test_any_column_is_decoded_by_any_classifier_under_any_splitter(responses):
     found = evaluate(LinearSVC(), responses, protocol=protocol, label="category")
     assert (found.actions, found.tags.label, found.samples["fold"].nunique()) == (("0", "1"), "category", 2)
     assert found.significance.verdict == "above chance"
-    assert "Every tested video was also learnt from" in found.meaning.limit
+    assert "was also learnt from" in found.meaning.limit
 
 
 @pytest.mark.parametrize(

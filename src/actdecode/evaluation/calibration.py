@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, Responses, listing
+from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS
 from actdecode.evaluation.folds import Split
-from actdecode.evaluation.partitions import Folds, runs, sets
+from actdecode.evaluation.partitions import Folds, Partition, runs, sets
+from actdecode.evaluation.timeline import Timeline
 
 
 def calibrated(labels: Responses, split: Split, settings: Folds) -> Iterator[Split]:
@@ -32,14 +34,21 @@ def calibrated(labels: Responses, split: Split, settings: Folds) -> Iterator[Spl
         in_other_sets = not np.isin(group[test], group[own]).any()
         by_role = replace(split, test=test, calibration=own, independent=in_other_sets)
         yield from _across_runs(labels, by_role, settings)
-    elif len(names := pd.unique((videos := sets(labels, settings)).parts)) > 1:
-        for name in names:
+    elif videos := _sets_to_rotate(labels, settings):
+        for name in pd.unique(videos.parts):
             inside = videos.parts == name
             title, vouched = f"{split.name}, {name}", videos.independent
             by_set = Split(title, split.train, split.test & inside, own & ~inside, split.held_out, vouched)
             yield from _across_runs(labels, by_set, settings)
     else:
         yield from _across_runs(labels, split, settings)
+
+
+def _sets_to_rotate(labels: Responses, settings: Folds) -> Partition | None:
+    """Return sets of videos, if there are several and other runs or times would not bring other videos anyway."""
+    videos = sets(labels, settings)
+    repeated = labels.samples.duplicated(["subject", "stimulus"]).any()
+    return videos if len(set(videos.parts)) > 1 and (videos.independent or repeated) else None
 
 
 def _across_runs(labels: Responses, split: Split, settings: Folds) -> Iterator[Split]:
@@ -50,6 +59,7 @@ def _across_runs(labels: Responses, split: Split, settings: Folds) -> Iterator[S
     if split.independent or not np.isin(action[beside], action[split.test]).any():
         yield split
         return
+    time = Timeline.of(labels)
     for person in pd.unique(subject[split.test]):
         rows = np.flatnonzero(subject == person)
         try:
@@ -61,5 +71,12 @@ def _across_runs(labels: Responses, split: Split, settings: Folds) -> Iterator[S
         for name in pd.unique(blocks.parts):
             inside, outside = rows[blocks.parts == name], rows[blocks.parts != name]
             test, calibration = inside[split.test[inside]], outside[split.calibration[outside]]
+            # A short run has no videos to spare for a gap. In a random order, neighbours tell nothing of the label.
+            spared = set(time.stimulus[calibration[~time.near(test)[calibration]]].tolist())
+            no_gap = (
+                len(spared) < FEWEST_VIDEOS and time.timed.all() and not (time.blocked or time.continuous)
+            )
             title = f"{split.name}, {name}"
-            yield Split(title, split.train, test, calibration, split.held_out, blocks.independent)
+            yield Split(
+                title, split.train, test, calibration, split.held_out, blocks.independent or bool(no_gap)
+            )

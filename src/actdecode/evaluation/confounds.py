@@ -14,7 +14,7 @@ from actdecode.data import Array, Responses
 from actdecode.data.findings import ALPHA
 from actdecode.data.names import natural
 from actdecode.evaluation.folds import Fold
-from actdecode.evaluation.serial import listed_in_time
+from actdecode.evaluation.serial import SERIAL_LEVEL, listed_in_time
 from actdecode.evaluation.shuffling import Shuffler, shuffle_test, standardised
 from actdecode.evaluation.timeline import GAP, Timeline, codes
 
@@ -54,10 +54,9 @@ Likeness = Callable[[Fold], tuple[Array, Array]]
 def find_confound(responses: Responses, folds: Sequence[Fold], shufflers: Sequence[Shuffler]) -> str:
     """Return what besides the responses predicts the labels, and what to do about it; or nothing."""
     time, ending = Timeline.of(responses), ""
-    if _labels_moments(responses, time, folds):
+    if _labels_moments(time, folds):
         return BY_MOMENT
-    sorted_only = not time.timed.any() and (responses.label("set") == "").all()
-    if sorted_only and folds[0].videos == "new" and time.blocked and listed_in_time(responses, time):
+    if _only_listed(responses, time, folds):
         start = LISTED_SECONDS * pd.Series(time.scan).groupby(time.scan).cumcount().to_numpy()
         time, ending = replace(time, start=start, end=start), BY_LIST
 
@@ -76,6 +75,19 @@ def find_confound(responses: Responses, folds: Sequence[Fold], shufflers: Sequen
         if p <= LEVEL or (p <= ALPHA and right >= PERFECT):
             return reason
     return ""
+
+
+def _only_listed(responses: Responses, time: Timeline, folds: Sequence[Fold]) -> bool:
+    """Say whether the order of the list must stand in for onsets that were not given.
+
+    Most such lists are only sorted, so the responses have to show it: plainly if the videos are new, where drift is
+    the usual false discovery, and otherwise beyond doubt, in runs that the user named.
+    """
+    if time.timed.any() or not time.blocked or (responses.label("set") != "").any():
+        return False
+    if folds[0].videos == "new":
+        return listed_in_time(responses, time) <= SERIAL_LEVEL
+    return bool((time.run != "").all()) and listed_in_time(responses, time) <= SERIAL_LEVEL / 10
 
 
 def _votes(rows: Array, weights: Array, action: Array, labels: Array) -> Array:
@@ -138,15 +150,13 @@ def _neighbours(time: Timeline) -> Likeness:
     return likeness
 
 
-def _labels_moments(responses: Responses, time: Timeline, folds: Sequence[Fold]) -> bool:
+def _labels_moments(time: Timeline, folds: Sequence[Fold]) -> bool:
     """Say whether the labels group the moments of a film, and the tested moments are trained on as well."""
-    first, second = time.successive
-    if not time.timed.all() or not len(first):
+    if not time.continuous:
         return False
-    continuous = "volumes" in responses.samples or np.median(time.start[second] - time.end[first]) < 0.1
     tested = np.concatenate([fold.test for fold in folds])
     grouped = len(set(time.stimulus[tested])) > 1.5 * len(set(time.action[tested]))
     moment = codes(time.stimulus, np.round(time.start))
     once = moment.max() <= 1.1 * time.stimulus.max()
     repeated = np.concatenate([np.isin(moment[fold.test], moment[fold.train]) for fold in folds])
-    return bool(continuous and grouped and once and repeated.mean() >= 0.5)
+    return bool(grouped and once and repeated.mean() >= 0.5)

@@ -121,7 +121,7 @@ def _apart(rows: Array, test: Array, train: Array, time: Timeline, subject: Arra
         )
     # In a film, the moments beside a new one evoke much the same response in everybody.
     new_videos = not np.isin(time.stimulus[test], time.stimulus[train]).any()
-    film = time.shared and new_videos and np.isin(time.action[test], time.action[train]).any()
+    film = time.film and new_videos and np.isin(time.action[test], time.action[train]).any()
     if not (len(beside) or film):
         return rows
     near = time.near(test)

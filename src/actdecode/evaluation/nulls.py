@@ -13,7 +13,7 @@ import pandas as pd
 from actdecode.data import Array, Responses
 from actdecode.evaluation.folds import Fold
 from actdecode.evaluation.novelty import Novelty
-from actdecode.evaluation.serial import listed_in_time
+from actdecode.evaluation.serial import SERIAL_LEVEL, listed_in_time
 from actdecode.evaluation.timeline import GAP, Timeline, codes, varies_within
 
 FEW = 24
@@ -72,16 +72,16 @@ def nulls_of(responses: Responses, folds: Sequence[Fold]) -> list[Null]:
         nulls.append(_subjects_share_nothing(time, subject, fold))
     if not (new.strangers or new.actions) or varies_within(subject, time.scan).any():
         nulls.append(_runs_share_nothing(responses, time, subject, fold))
-    return nulls + _film_is_out_of_step(responses, time, nulls[0], fold)
+    return nulls + _film_is_out_of_step(time, nulls[0], fold)
 
 
-def _film_is_out_of_step(responses: Responses, time: Timeline, main: Null, fold: Array) -> list[Null]:
+def _film_is_out_of_step(time: Timeline, main: Null, fold: Array) -> list[Null]:
     """Where each moment of a film has its own label, neighbouring labels are alike, as are neighbouring responses.
 
     A shuffle breaks that likeness, and so spreads too little. A rotation in time keeps it.
     """
     tested = fold >= 0
-    in_one_order = time.shared or (time.timed.all() and "volumes" in responses.samples)
+    in_one_order = time.shared or time.continuous
     each_once = codes(main.stratum[tested], time.action[tested]).max() == codes(main.unit[tested]).max()
     first, second = time.successive[:, tested[time.successive].all(axis=0)]
     adjacent = (main.stratum[first] == main.stratum[second]) & (time.start[second] - time.end[first] < GAP)
@@ -143,7 +143,7 @@ def _blocks(responses: Responses, time: Timeline, stratum: Array, items: Array) 
     """
     if time.blocked and not time.timed.all():
         freedom = connected(items, codes(time.blocks, stratum)).max() - codes(stratum).max()
-        if freedom < FEW and not listed_in_time(responses, time):
+        if freedom < FEW and listed_in_time(responses, time) > SERIAL_LEVEL:
             return time.streaks(time.stimulus), ""
     in_a_row = time.blocks.max() < len(time.blocks) - 1
     return time.blocks, "whole blocks of " if in_a_row else ""

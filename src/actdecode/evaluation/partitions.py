@@ -102,11 +102,12 @@ def sets(responses: Responses, settings: Folds) -> Partition:
 
 
 def videos(responses: Responses, settings: Folds) -> Partition:
-    """Whole runs or stretches, where everyone saw a video in the same one. Else each action's k-th video."""
+    """Whole runs, where everyone saw a video in the same one; or a film's stretches; or each action's k-th video."""
     time = Timeline.of(responses)
-    if not varies_within(time.stimulus, time.run).any() and varies_within(time.action, time.run).mean() > 0.5:
+    in_other_runs = varies_within(time.action, time.run).mean()
+    if not varies_within(time.stimulus, time.run).any() and in_other_runs > (0.5 if time.continuous else 0.9):
         return Partition(np.char.add("run ", time.run), "run")
-    if time.shared:
+    if time.film:
         stretch = pd.Series(time.stretches(codes(time.run))).groupby(time.stimulus).transform("first")
         if varies_within(time.action, stretch.to_numpy()).mean() > 0.5:
             return Partition(np.char.add("stretch ", stretch.to_numpy(str)), STRETCH)

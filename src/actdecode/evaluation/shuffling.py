@@ -21,7 +21,7 @@ from actdecode.evaluation.nulls import FEW, Null
 from actdecode.evaluation.timeline import codes
 from actdecode.store.digest import seeded
 
-SHUFFLES, AT_ONCE = 9999, 1111
+SHUFFLES, AT_ONCE, MOST_VALUES = 9999, 1111, 1 << 21
 ENOUGH = 200
 """Shuffling stops once this many have done as well as the truth."""
 
@@ -97,19 +97,20 @@ class Shuffler:
 
         rng, as_good, done = seeded("shuffles"), np.zeros(targets.shape), 0
         while done < SHUFFLES and as_good.min() < ENOUGH:
-            totals = tables[:, units, self.label[self._draw(rng)]].sum(axis=2)
+            count = min(AT_ONCE, SHUFFLES - done, max(MOST_VALUES // len(units), 1))
+            totals = tables[:, units, self.label[self._draw(rng, count)]].sum(axis=2)
             as_good += (totals >= targets[..., None]).sum(axis=2)
-            done += AT_ONCE
+            done += count
         plain, doubled = (1 + as_good) / (1 + done)
         return plain, np.maximum(np.maximum(plain, doubled), self.smallest_p)
 
-    def _draw(self, rng: np.random.Generator) -> Array:
-        """Return (`AT_ONCE`, units): the unit whose label each unit takes."""
+    def _draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Return (count, units): the unit whose label each unit takes."""
         if not self.rotates:
-            return np.argsort(self.stratum + rng.random((AT_ONCE, len(self.stratum))), axis=1)
+            return np.argsort(self.stratum + rng.random((count, len(self.stratum))), axis=1)
         sizes = np.bincount(self.stratum)
         start, size = (np.cumsum(sizes) - sizes)[self.stratum], sizes[self.stratum]
-        turns = rng.integers(sizes, size=(AT_ONCE, len(sizes)))[:, self.stratum]
+        turns = rng.integers(sizes, size=(count, len(sizes)))[:, self.stratum]
         return start + (np.arange(len(start)) - start + turns) % size
 
     def _by_unit(self, values: Array) -> Array:

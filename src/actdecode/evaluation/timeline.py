@@ -12,6 +12,7 @@ from actdecode.data.responses import SCAN
 
 GAP = 20.0
 """Seconds between the end of one sample and the start of another, within which their responses overlap."""
+ABUTTING = 0.1
 STRETCHES = 5
 BLOCKED = 0.2
 """An order is blocked if an action follows itself this much more often than by chance, as Cohen's kappa."""
@@ -19,7 +20,7 @@ BLOCKED = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The samples' places in time. All attributes are (samples,).
+    """The samples' places in time. The arrays are (samples,).
 
     Attributes
     ----------
@@ -31,6 +32,8 @@ class Timeline:
         Seconds. NaN throughout a run in which any onset is unknown.
     action, stimulus
         Codes.
+    averaged : bool
+        Whether the samples are averages over a time series, with no model to tell neighbours apart.
     """
 
     scan: Array
@@ -39,6 +42,7 @@ class Timeline:
     end: Array
     action: Array
     stimulus: Array
+    averaged: bool
 
     @classmethod
     def of(cls, responses: Responses) -> Self:
@@ -51,7 +55,7 @@ class Timeline:
             if name in samples and samples[name].nunique() > 1:
                 run = np.char.strip(np.char.add(np.char.add(responses.label(name), " "), run))
         action, stimulus = (pd.factorize(samples[name])[0] for name in ("action", "stimulus"))
-        return cls(scan, run, start, end, action, stimulus)
+        return cls(scan, run, start, end, action, stimulus, "volumes" in samples)
 
     @cached_property
     def timed(self) -> Array:
@@ -96,11 +100,24 @@ class Timeline:
 
     @cached_property
     def shared(self) -> bool:
-        """Whether every video has one place in time, the same for all subjects, as in a film."""
+        """Whether every video has one place in time, the same for all subjects."""
         if not self.timed.all():
             return False
         places = codes(self.stimulus, self.run, np.round(self.start))
         return bool(places.max() == self.stimulus.max())
+
+    @cached_property
+    def continuous(self) -> bool:
+        """Whether the samples are pieces of an unbroken recording, rather than separate trials."""
+        first, second = self.successive
+        if not (self.timed.all() and len(first)):
+            return False
+        return self.averaged or bool(np.median(self.start[second] - self.end[first]) < ABUTTING)
+
+    @property
+    def film(self) -> bool:
+        """Whether everyone saw the same unbroken stimulus."""
+        return self.continuous and self.shared
 
     def stretches(self, scope: Array) -> Array:
         """Cut each `scope` (a code for a run) into stretches of about equal length, numbered from 1.
