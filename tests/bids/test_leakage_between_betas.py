@@ -52,9 +52,12 @@ def test_a_random_order_keeps_its_damping(shown):
     assert folder.says(responses, "are damped") and not folder.says(responses, "new-video")
 
 
-def test_trials_fitted_by_themselves_get_a_warning(shown):
-    folder = shown(paired=True)
-    assert folder.says(folder.read(betas="trial"), "inflates 'new-video'")
+@pytest.mark.parametrize(("paired", "verdict"), [(True, "confounded"), (False, "not above chance")])
+def test_trials_fitted_by_themselves_are_confounded_if_an_action_s_videos_are_adjacent(
+    shown, paired, verdict
+):
+    responses = shown(paired=paired).read(betas="trial", template="MNI")
+    assert evaluate(Decoder(model="ridge"), responses, protocol="new-video").significance.verdict == verdict
 
 
 def test_the_actions_may_come_from_the_stimulus_table(shown):

@@ -9,8 +9,22 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.svm import LinearSVC
 
-from actdecode import MLP, Decoder, Fitted, Folds, Reliable, Responses, Ridge, Runner, Simulation, evaluate
+from actdecode import (
+    MLP,
+    Decoder,
+    Fitted,
+    Folds,
+    HoldOut,
+    Reliable,
+    Responses,
+    Ridge,
+    Runner,
+    Simulation,
+    evaluate,
+    read_features,
+)
 
 PAPER = {"target": "features", "scaling": "none", "components": 20, "head": 16}
 SMALL = {"epochs": 3, "hidden": (16, 16), "rate": 1e-3}
@@ -20,12 +34,17 @@ DECODERS = {
     "shared": Decoder(align="shared"),
     "tuned ridge": Decoder(model="ridge", select=Reliable("auto")),
     "paper ridge": Decoder(model=Ridge(alpha=0.2), **PAPER),
+    "scikit-learn": Decoder(model=LinearSVC()),
     "knn": Decoder(model="knn", **PAPER),
     "mlp": Decoder(model=MLP(**SMALL), **PAPER),
     "full": Decoder(model=MLP(multitask=True, **SMALL), mixup=True, **PAPER),
 }
 PROTOCOLS = {
     name: name for name in ("new-subject", "new-video", "new-action", "calibrated", "within-subject")
+}
+PROTOCOLS |= {
+    "calibrated-new-video": "calibrated-new-video",
+    "own": HoldOut("subject", "run", test={"set": 1}),
 }
 CASES = [
     (name, protocol)
@@ -34,6 +53,7 @@ CASES = [
     if (protocol == "calibrated" or name != "shared")
     and (protocol != "new-action" or decoder.uses_features)
     and (protocol != "within-subject" or name != "full")
+    and (protocol not in ("calibrated-new-video", "own") or name in ("default", "tuned ridge"))
 ]
 LABELS = ["subject", "stimulus", "run"]
 
@@ -193,3 +213,16 @@ def test_new_video_is_at_chance_when_only_videos_differ():
     same, new = (evaluate(Decoder(), responses, protocol=p).scores() for p in ("new-subject", "new-video"))
     assert same["top1"].mean() > 0.7
     assert new["top1"].mean() < 0.2
+
+
+def test_a_table_of_features_is_scaled_by_the_training_videos_alone(tmp_path):
+    responses, features = study("new-video")
+    decoder, answers = Decoder(model="ridge", target="features"), []
+    held = np.char.endswith(features.stimuli, "2")[:, None] & (np.arange(24) == 0)
+    for factor in (1, 1000):
+        layer = features.layer("late") * np.where(held, factor, 1)
+        np.savez(tmp_path / "f.npz", stimuli=features.stimuli, late=layer)
+        answers.append(
+            last_fold(lambda _: decoder, responses, read_features(tmp_path / "f.npz"), "new-video")[1]
+        )
+    np.testing.assert_allclose(*answers, atol=0.01)

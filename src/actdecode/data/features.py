@@ -78,12 +78,16 @@ class Features:
         The classifier, if the network has one.
     backbone
         What made the features, for reports.
+    z_scored
+        The layers whose columns came in units of their own, and were z-scored. Each fit does that again on its own
+        training stimuli.
     """
 
     stimuli: tuple[str, ...]
     layers: Mapping[str, Array]
     readout: Readout | None = None
     backbone: str = ""
+    z_scored: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, layer in self.layers.items():
@@ -112,3 +116,21 @@ class Features:
             )
         layers = {name: layer[rows] for name, layer in self.layers.items()}
         return replace(self, stimuli=tuple(map(str, stimuli)), layers=layers)
+
+    def z_scored_on(self, stimuli: Sequence[str] | Array) -> Self:
+        """Scale the `z_scored` layers by the mean and spread of some stimuli, so that no other has a say."""
+        if not (names := set(self.z_scored) & set(self.layers)):
+            return self
+        known = self.take(np.unique(stimuli)).layers
+        scaled = {name: z_score(self.layers[name], known[name]) for name in names}
+        return replace(self, layers=dict(self.layers) | scaled)
+
+
+def z_score(rows: Array, reference: Array) -> Array:
+    """Scale (rows, units) as would give some reference rows the mean 0 and the standard deviation 1, in float32.
+
+    A column that varies there by rounding alone becomes 0.
+    """
+    mean, spread = reference.mean(axis=0, dtype=float), reference.std(axis=0, dtype=float)
+    varies = spread > 1e-13 * np.abs(reference).max(axis=0)
+    return ((rows - mean) / np.where(varies, spread, np.inf)).astype(np.float32)

@@ -252,6 +252,7 @@ class Decoder(Settings):
             responses = share_space(responses)
         if features := self.usable(features):
             features = features.take(np.unique(responses.label("stimulus")))
+            features = features.z_scored_on(features.stimuli)
         training, scaling = self._scaled(responses, features)
         return Preprocessed(training, scaling, space, film, *self._for_model(training, seed))
 

@@ -77,11 +77,12 @@ def answer_siblings(job: Job, folds: Siblings, fitted: Fitted | None = None) -> 
 def answer(job: Job, fold: Fold, fitted: Fitted) -> Outcome:
     """Decode each of a fold's test subjects on their own, and return the outcome in the fold's order."""
     calibration, parts, places = job.responses[fold.calibration], [], []
+    features = job.features and job.features.z_scored_on(job.responses.label("stimulus")[fold.train])
     for own, varied in job.people(fold):
         test = job.responses[fold.test[own]]
         personal = fitted.calibrate(calibration.subject(test.subjects[0])) if len(calibration) else fitted
         videos = np.unique(test.label("stimulus"))
-        candidates = job.features.take(videos) if job.features else Features(tuple(videos), {})
+        candidates = features.take(videos) if features else Features(tuple(videos), {})
         hidden = test.samples.assign(**{name: "" for name in test.samples if name not in VISIBLE})
         answers = personal.decode(
             replace(test, samples=hidden), fold.actions, fold.videos, candidates, varied

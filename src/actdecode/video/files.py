@@ -11,6 +11,7 @@ import numpy as np
 
 from actdecode.data import Array, Arrays, Features, InputError, listing
 from actdecode.data.codec import encode
+from actdecode.data.features import z_score
 from actdecode.store import format1
 from actdecode.store.archive import read_archive, write_archive
 from actdecode.store.fetched import present
@@ -79,8 +80,9 @@ def read_features(path: str | Path, standardise: bool = True) -> Features:
         layers[name] = layer.reshape(len(stimuli), -1).astype(float)
         if (bad := ~np.isfinite(layers[name]).all(axis=1)).any():
             raise InputError(f"{path}: {name!r} has missing values for {listing(names[bad])}. Fill them in.")
-        layers[name] = (_standardised(layers[name]) if standardise else layers[name]).astype(np.float32)
-    return Features(stimuli, layers, backbone=f"precomputed ({path.name}){', z-scored' * standardise}")
+        layers[name] = z_score(layers[name], layers[name]) if standardise else layers[name].astype(np.float32)
+    source = f"precomputed ({path.name}){', z-scored' * standardise}"
+    return Features(stimuli, layers, None, source, tuple(layers) if standardise else ())
 
 
 def check(settings: BackboneSettings, clips: Sequence[Clip]) -> None:
@@ -95,18 +97,10 @@ def extract(settings: BackboneSettings, clips: Sequence[Clip], runner: Runner) -
     names = settings.choose_layers(list(features.layers)) or features.layers
     layers = {name: features.layers[name][rows] for name in names}
     readout = features.readout if features.readout and features.readout.layer in layers else None
-    return Features(tuple(clip.name for clip in clips), layers, readout, features.backbone)
+    return Features(tuple(clip.name for clip in clips), layers, readout, features.backbone, features.z_scored)
 
 
 outline = extract
-
-
-def _standardised(layer: Array) -> Array:
-    """Give each column the mean 0 and the standard deviation 1. One that varies by rounding alone becomes 0."""
-    centred = layer - layer.mean(axis=0)
-    spread = centred.std(axis=0)
-    varies = spread > 1e-13 * np.abs(layer).max(axis=0)
-    return np.divide(centred, spread, out=np.zeros_like(centred), where=varies)
 
 
 def _read_columns(path: Path) -> tuple[Array, Arrays]:

@@ -92,7 +92,10 @@ def join_features(parts: Mapping[str, Features], actions: Sequence[str] = ()) ->
             np.hstack([x / length for x, length in zip(last, lengths, strict=True)]),
             None,
         )
-    return Features(stimuli, layers, readout, "; and ".join(part.backbone for part in parts.values()))
+    z_scored = tuple(f"{name}/{layer}" for name, part in parts.items() for layer in part.z_scored)
+    return Features(
+        stimuli, layers, readout, "; and ".join(part.backbone for part in parts.values()), z_scored
+    )
 
 
 def _widest(readouts: dict[str, Readout], actions: Sequence[str]) -> dict[str, Readout]:
