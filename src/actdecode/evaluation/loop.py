@@ -1,20 +1,16 @@
 """The one fold loop. Decoding, refits, controls and maps are all work that it runs on each fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
-import numpy as np
-import pandas as pd
-
-from actdecode.data import Features, InputError, Responses, listing
+from actdecode.data import Features, Responses
 from actdecode.decode import Decoder
-from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, require_videos
-from actdecode.decode.preprocessing.shared_film import require_shared_volumes, shared_stimuli
 from actdecode.evaluation.answers import Job, Outcome, answer_siblings
 from actdecode.evaluation.design import Design, Siblings, under
 from actdecode.evaluation.labels import features_of
+from actdecode.evaluation.requirements import on_volumes, require_fit
 from actdecode.evaluation.together import answer_together
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB
@@ -79,10 +75,10 @@ class Experiment:
     ) -> Self:
         """Refuse a decoder that cannot run on a design's folds. `responses` are any voxels of its samples."""
         decoder, responses, runner = Decoder.of(decoder), design.labelling(responses), runner or Runner()
-        decoder, responses = _on_volumes(decoder, responses, design)
+        decoder, responses = on_volumes(decoder, responses, design)
         features = decoder.usable(features)
         with under(design.name):
-            _check(decoder, responses, design, features is not None)
+            require_fit(decoder, responses, design, features is not None)
         if features is not None:
             features = features_of(responses, features)
             if features.readout and decoder.regresses and not design.folds[0].zero_shot:
@@ -113,8 +109,9 @@ class Experiment:
 
         Work that is `python_bound` spends its time in many small steps, so it gets processes, not threads.
         """
-        key, mode = self.key and digest(self.key, identity), "processes" if python_bound else "threads"
-        return over_folds(self.design, work, key, self.runner, title, mode, self.memory)  # type: ignore[arg-type]
+        key = self.key and digest(self.key, identity)
+        mode: Mode = "processes" if python_bound else "threads"
+        return over_folds(self.design, work, key, self.runner, title, mode, self.memory)
 
     def outcomes(self, title: str = "Decoding") -> list[Outcome]:
         """Fit and test every fold."""
@@ -126,47 +123,3 @@ class Experiment:
             grouped = answer_together(title, job, keys, self.runner, self.memory)
         grouped = grouped or self.run(title, partial(answer_siblings, job), "answer", batched)
         return [outcome for outcomes in grouped for outcome in outcomes]
-
-
-def _on_volumes(decoder: Decoder, responses: Responses, design: Design) -> tuple[Decoder, Responses]:
-    """Align time series on their volumes if the protocol calibrates, and otherwise let the volumes go."""
-    expected = "volumes" in responses.samples and not responses.values.size
-    if not (design.meaning.calibrated and decoder.align != "none" and (responses.series or expected)):
-        return decoder, replace(responses, series=())
-    with under(design.name):
-        for fold in design.folds:
-            shared = shared_stimuli(responses.samples.iloc[fold.train])
-            require_shared_volumes(responses.samples.iloc[fold.calibration], shared)
-    return decoder.model_copy(update={"align": "shared"}), responses
-
-
-def _check(decoder: Decoder, responses: Responses, design: Design, has_features: bool) -> None:
-    """Refuse, from the labels and spaces alone, a decoder that cannot run on a design's folds."""
-    calibrated = design.meaning.calibrated
-    if design.meaning.zero_shot and not has_features:
-        raise InputError(
-            "none of the actions that it tests is trained on. If that is not intended, each action needs responses "
-            "in two or more runs or separate stretches of time, since one block of it cannot be told from drift. "
-            "If it is, it needs video features to reach them: name a backbone under [features], with the model "
-            "'templates' or with target = 'features'."
-        )
-    if decoder.align == "shared" and not calibrated:
-        raise InputError("align = 'shared' needs calibration videos, and this protocol has none.")
-    by_anatomy = not calibrated or decoder.align == "none" or decoder.select
-    subject, stimulus = responses.label("subject"), responses.label("stimulus")
-    for folds in design.siblings:
-        train = folds[0].train
-        if by_anatomy and not responses.shares_space:
-            people = dict.fromkeys(subject[np.r_[train, folds[0].test]].tolist())
-            _ = Responses(responses.values, responses.samples, {n: responses.spaces[n] for n in people}).space
-        elif not responses.shares_space:
-            require_videos(responses.samples.iloc[train])
-        decoder.check(responses.samples.iloc[train], has_features)
-        for fold in folds if calibrated else ():
-            shared = fold.calibration[np.isin(stimulus[fold.calibration], stimulus[train])]
-            counts = pd.Series(stimulus[shared]).groupby(subject[shared]).nunique()
-            if few := [name for name in np.unique(subject[fold.test]) if counts.get(name, 0) < FEWEST_VIDEOS]:
-                raise InputError(
-                    f"each subject needs {FEWEST_VIDEOS} or more calibration videos that other subjects also saw, "
-                    f"but {listing(few)} has fewer. Give more stimuli the role 'calibration'."
-                )

@@ -47,12 +47,9 @@ def significance(
     if not (permutations or (permutations is None and undecided and is_quick(experiment))):
         return Significance(shuffled.p, shuffled.p, method=_shuffling(design) + _design_check(design))
 
-    value, chance = (
-        pd.DataFrame(TOP1.score(samples, evidence, design.actions))
-        .T.groupby(samples["subject"].to_numpy())
-        .mean()
-        .mean()
-    )
+    values, chances = TOP1.score(samples, evidence, design.actions)
+    by_subject = pd.DataFrame({"top1": values, "chance": chances}).groupby(samples["subject"].to_numpy())
+    value, chance = by_subject.mean().mean()
     if permutations:
         test = PermutationTest(value, null_scores(experiment, range(permutations), chance, title))
         p, obstacle = test.p, design.obstacle

@@ -18,6 +18,7 @@ from actdecode.study.loading import load_study
 from actdecode.study.sampling import source_of
 from actdecode.study.settings import Study
 from actdecode.study.stimuli import StimulusTable
+from actdecode.video.clips import twins
 from actdecode.video.joined import Network, each_backbone
 
 
@@ -100,7 +101,7 @@ class Plan:
     @cached_property
     def twins(self) -> list[tuple[str, str]]:
         """The pairs of stimuli that share footage."""
-        return self.stimuli.twins()
+        return twins(self.stimuli.clips())
 
     def read(self) -> Responses:
         """Read the responses, fitting GLMs if need be, and label them."""

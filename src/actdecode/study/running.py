@@ -44,11 +44,7 @@ def run_checked(checked: Checked) -> Results:
     failures = []
     for analysis in plan.analyses:
         for tags, experiment in _experiments(checked, analysis, features):
-            title = ", ".join(
-                filter(
-                    None, [tags.decoder, tags.protocol, tags.region * (tags.region != WHOLE), tags.control]
-                )
-            )
+            title = _title(tags)
             try:
                 found = predict(experiment, title, analysis.permutations, plan.study.evaluation.metrics)
             except InputError as error:  # the other experiments still run, and their work is kept
@@ -124,3 +120,8 @@ def _experiments(
                 replace(tags, protocol=name),
                 plan.experiment(analysis.name, checked.designs[name], inside, given),
             )
+
+
+def _title(tags: Tags) -> str:
+    parts = [tags.decoder, tags.protocol, "" if tags.region == WHOLE else tags.region, tags.control]
+    return ", ".join(filter(None, parts))

@@ -1,6 +1,5 @@
 """The stimulus table, and its join to the responses."""
 
-from bisect import bisect_left
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -9,20 +8,13 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import InputError, Responses, listing, suggest
-from actdecode.data.names import plain_name, plain_words
+from actdecode.data.names import plain_name
 from actdecode.data.responses import SCAN, TIMES
 from actdecode.evaluation.labels import GIVEN_STIMULUS
-from actdecode.fmri.betas.labels import require_names
-from actdecode.store.settings import resolve
-from actdecode.store.tables import BLANKS, MISSING, blanked, numbers, read_table
+from actdecode.store.tables import blanked
 from actdecode.study.films import film_cuts
+from actdecode.study.stimulus_file import COLUMNS, read_stimuli
 from actdecode.video import Clip, Directory
-from actdecode.video.clips import contents
-
-COLUMNS = ["stimulus", "action", "file", "set", "role", "kinetics", "start", "end"]
-TOUCHING = 0.05
-"""Clips that overlap by fewer seconds than this only touch."""
-SCORED = ("", "scored", "score", "test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,48 +35,8 @@ class StimulusTable:
 
     @classmethod
     def read(cls, path: Path, label: str = "action") -> Self:
-        """Read a table. Labels that differ only in case, spacing or leading zeros are one label.
-
-        `label` is the column to decode. Unless that is ``action``, the table need not name the actions.
-        """
-        required = COLUMNS[: 2 if label == "action" else 1]
-        rows = read_table(path, required, COLUMNS)
-        others = [name for name in rows if name not in COLUMNS]
-        rows = rows[COLUMNS + others].assign(**{name: blanked(rows[name], MISSING) for name in others})
-        for name in ("action", "file", "set", "role", "kinetics"):
-            rows[name] = blanked(rows[name], MISSING if name == "action" else BLANKS)
-        require_names(path, rows, *required)
-        typed, notes = rows["stimulus"].copy(), []
-        spellings = {"stimulus": plain_name, "set": plain_name, "action": _plain_action}
-        for name, plain in (spellings | {plain_words(label): _plain_action}).items():
-            if name in rows:
-                usual = rows[name].groupby(rows[name].map(plain)).transform("first")
-                if name not in ("stimulus", "set") and (merged := usual != rows[name]).any():
-                    pairs = dict.fromkeys(
-                        f"{a!r} as {b!r}" for a, b in zip(rows[name][merged], usual[merged], strict=True)
-                    )
-                    notes.append(f"Some values of {name!r} are spelt in two ways. Read {', '.join(pairs)}.")
-                rows[name] = usual
-        rows["role"] = rows["role"].str.casefold().mask(lambda role: role.isin(SCORED), "")
-        for line, role in rows["role"][~rows["role"].isin(["", "calibration"])].items():
-            raise InputError(
-                f"{path}, line {line}: the role is {role!r}. Write 'calibration', or leave it empty."
-            )
-        rows = rows.assign(**{name: numbers(path, rows, name) for name in ("start", "end")}).drop_duplicates(
-            COLUMNS + [name for name in others if name == plain_words(label)]
-        )
-        for line, name in rows["stimulus"][rows["stimulus"].duplicated()].items():
-            raise InputError(
-                f"{path}, line {line}: {typed[line]!r} is listed twice, differently: see {name!r} on line "
-                f"{rows['stimulus'].eq(name).idxmax()}. Keep one row for it, or give two stimuli names that "
-                "differ in more than letter case and leading zeros."
-            )
-        rows["file"] = rows["file"].map(lambda name: name and str(resolve(path.parent, name)))
-        for line, file in rows["file"].items():
-            if file and not (Path(file).is_file() or Path(file).is_symlink()):
-                raise InputError(
-                    f"{path}, line {line}: there is no file {file}. Paths are relative to the table."
-                )
+        """Read a table, in which `label` is the column to decode."""
+        rows, notes = read_stimuli(path, label)
         return cls(rows, path, tuple(notes))
 
     @classmethod
@@ -143,33 +95,14 @@ class StimulusTable:
 
     def labelled_as(self, responses: Responses) -> Self:
         """Keep the stimuli of responses from `choose_label`, with the label to decode as their action."""
-        samples = responses.samples
-        labels = samples.groupby(GIVEN_STIMULUS if GIVEN_STIMULUS in samples else "stimulus")[
-            "action"
-        ].first()
+        known_as = GIVEN_STIMULUS if GIVEN_STIMULUS in responses.samples else "stimulus"
+        labels = responses.samples.groupby(known_as)["action"].first()
         if not (kept := self.rows["stimulus"].isin(labels.index)).any():  # the labels are the only stimuli
             return self.of(responses)
         rows = self.rows[kept].reset_index(drop=True)
         action = rows["stimulus"].map(labels)
-        return replace(
-            self,
-            rows=rows.assign(action=action, kinetics=rows["kinetics"].where(action == rows["action"], "")),
-        )
-
-    def twins(self) -> list[tuple[str, str]]:
-        """Return the pairs of stimuli whose files are identical, and whose spans of them overlap."""
-        clips = [clip for clip in self.clips() if clip.path.is_file()]
-        films: dict[str, list[Clip]] = {}
-        for content, clip in zip(contents(clips), clips, strict=True):
-            films.setdefault(content, []).append(clip)
-        pairs = []
-        for cuts in films.values():
-            cuts.sort(key=lambda clip: clip.span)
-            starts = [clip.span[0] for clip in cuts]
-            for number, clip in enumerate(cuts):
-                last = bisect_left(starts, clip.span[1] - TOUCHING)
-                pairs += [(clip.name, later.name) for later in cuts[number + 1 : last]]
-        return pairs
+        kinetics = rows["kinetics"].where(action == rows["action"], "")
+        return replace(self, rows=rows.assign(action=action, kinetics=kinetics))
 
     def _find(self, responses: Responses) -> dict[str, int]:
         """Return the row of each of the responses' stimuli: by its name or, failing that, by its file's."""
@@ -233,7 +166,3 @@ def _odd_actions(actions: pd.Series) -> list[str]:
     odd = actions[(blanked(actions) == "") & (actions != "")].unique()
     advice = "If it means that there is none, leave its stimuli out with 'ignore' under [responses]."
     return [f"{listing(odd)} is decoded as an action. {advice}"] if len(odd) else []
-
-
-def _plain_action(name: str) -> str:
-    return plain_name(plain_words(name))

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ VIDEOS = (
     *(".3gp", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov"),
     *(".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"),
 )
+
+TOUCHING = 0.05
+"""Clips that overlap by fewer seconds than this only touch."""
 
 Span = tuple[float, float]
 
@@ -121,3 +125,19 @@ def contents(clips: Sequence[Clip]) -> list[str]:
         for path in dict.fromkeys(clip.path for clip in clips)
     }
     return [digests[clip.path] for clip in clips]
+
+
+def twins(clips: Sequence[Clip]) -> list[tuple[str, str]]:
+    """Return the pairs of clips, by name, whose files are identical and whose spans of them overlap."""
+    films: dict[str, list[Clip]] = {}
+    clips = [clip for clip in clips if clip.has_file]
+    for content, clip in zip(contents(clips), clips, strict=True):
+        films.setdefault(content, []).append(clip)
+    pairs = []
+    for cuts in films.values():
+        cuts.sort(key=lambda clip: clip.span)
+        starts = [clip.span[0] for clip in cuts]
+        for number, clip in enumerate(cuts):
+            last = bisect_left(starts, clip.span[1] - TOUCHING)
+            pairs += [(clip.name, later.name) for later in cuts[number + 1 : last]]
+    return pairs
