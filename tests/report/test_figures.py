@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
+from actdecode import Decoder, Simulation, evaluate
 from actdecode.data import InputError, Space
+from actdecode.data.metrics import TopK
 from actdecode.report import figures
 from actdecode.report.figures.answers import similarity_order
 from actdecode.report.figures.style import fitted, styled
@@ -131,5 +133,12 @@ def test_several_predictions_are_told_apart(made_up):
 def test_a_figure_says_when_a_score_is_no_result(made_up):
     results = made_up(names=[("default", name, "all") for name in "ab"], shape=[("a", "confounded")])
     assert labels(figures.protocols(results).axes[0]) == ["a: confounded", "b"]
-    assert figures.confusion(results, protocol="a").get_suptitle() == "Confounded: this is no result"
+    assert figures.confusion(results, protocol="a").get_suptitle() == "No result: confounded"
     assert figures.confusion(results).get_suptitle() == ""
+
+
+def test_what_evaluate_returns_is_drawn_with_the_users_metric():
+    responses, _ = Simulation(subjects=3, actions=4, shape=(3, 3, 3)).simulate()
+    found = evaluate(Decoder(model="ridge"), responses, metrics=[TopK(3)], permutations=0)
+    axes = figures.protocols(found).axes[1]
+    assert axes.get_title("left") == "Top-3" and axes.lines[0].get_xdata()[0] == pytest.approx(0.75)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from actdecode.cli import main
 from actdecode.report import figures, highlights, write_report
-from actdecode.report.gallery import Gallery, Picture
+from actdecode.report.gallery import Drawing, Gallery, Picture
 
 TRAITS = ["unbalanced", "disjoint", "several", "own", "category", "confounded", "not tested"]
 EXPERIMENTS = [
@@ -26,7 +26,7 @@ def _unsaved():
 
     def add(self, title, draw):
         draw()
-        return Picture(1, title, "", 1, 1, 1)
+        return Picture(1, title, Drawing("", 1, 1, 1), None)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Gallery, "add", add)

@@ -112,6 +112,7 @@ def test_a_score_that_is_no_result_is_never_given_a_p_value(made_up, verdict, ru
     results = made_up(names=[(name, "mine", "all") for name in "ab"], shape=[verdict])
     found, text = said(results)
     assert ruling in found.ruling and ruling in cautions(results)[0] and not found.p
+    assert results.summary["reason"][0] in text
     assert found.others == [f"b ({results.summary['top1'][1]:.1%}, {verdict})"]
     assert "above chance" not in text + methods(results) + repr(results)
     assert ("Görgen" in methods(results)) == (verdict == "confounded")

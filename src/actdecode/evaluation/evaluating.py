@@ -158,7 +158,7 @@ def gather(
 
     logs = design.spread([outcome.log_probabilities for outcome in outcomes])
     for metric in metrics:
-        samples[metric.name], samples[metric.chance_name] = metric.score(samples, logs, design.actions)
+        samples[metric.name], samples[f"chance_{metric.name}"] = metric.score(samples, logs, design.actions)
         samples[f"weight_{metric.name}"] = metric.weights(samples)
     tags = Tags(design.name, training=round(np.mean([len(fold.train) for fold in design.folds])))
     titles = {metric.name: metric.title for metric in metrics}

@@ -18,7 +18,7 @@ from actdecode.study.results import Results
 
 @dataclass(frozen=True)
 class Answer:
-    """One protocol's result, ready for the page. `ruling` is the verdict as a sentence, with its grounds."""
+    """One protocol's result, ready for the page. `ruling` is the verdict as a sentence."""
 
     protocol: str
     decoder: str
@@ -36,10 +36,16 @@ class Answer:
     others: list[str]
 
 
+def answers(results: Results) -> list[Answer]:
+    """Return an `answer` for each protocol."""
+    return [answer(results, found) for found in choosing.leading(results)]
+
+
 def answer(results: Results, found: Predictions) -> Answer:
     """Return what the page opens with for one experiment."""
     row, named = summary_of(results, found), names_actions(found)
     main = score_of(found, row, main_measure(found))
+    opening, *details = *_scores(found, row), *_scaling(found, row)
     return Answer(
         protocol=found.protocol,
         decoder=title_of(found),
@@ -53,7 +59,7 @@ def answer(results: Results, found: Predictions) -> Answer:
         p=p_statement(row),
         strict=percent(row["top1_strict"]) if named and found.scaling == "subject" else "",
         balanced=percent(row["balanced"]) if "balanced" in measures_of(found, row) else "",
-        sentences=[*_scores(found, row), *_scaling(found, row)],
+        sentences=[opening, row["reason"]] if caveat(found) else [opening, *details],
         others=list(_others(results, found)),
     )
 
@@ -75,9 +81,9 @@ def _ruling(found: Predictions, row: pd.Series) -> str:
     return {
         "above chance": f"This is above chance ({grounds}).",
         "not above chance": f"This is not above chance ({grounds}).",
-        "confounded": f"This score is confounded, and is no evidence of decoding. {row['reason']}",
-        "not tested": f"This score was not tested against chance, so it supports no claim. {row['reason']}",
-    }[row["verdict"]].strip()
+        "confounded": "This score is confounded, and is no evidence of decoding.",
+        "not tested": "This score was not tested against chance, so it supports no claim.",
+    }[row["verdict"]]
 
 
 def _scores(found: Predictions, row: pd.Series) -> Iterator[str]:
@@ -97,8 +103,9 @@ def _scores(found: Predictions, row: pd.Series) -> Iterator[str]:
         yield f"Some responses have several {noun}s, and any of them counts as right."
 
     videos = between(found.samples["videos"])
+    kinds = f"{'sets of ' * has_several_actions(found)}{noun}s"
     openings = {
-        "balanced": f"Some {noun}s are commoner than others. With each weighted alike, the accuracy is",
+        "balanced": f"Some {kinds} are commoner than others. With each weighted alike, the accuracy is",
         "top5": f"Its first five answers held {which} right {noun} for",
         "identify": f"It picked out the very stimulus among {videos} unseen ones for",
     }

@@ -1,16 +1,19 @@
 """The page's figures and downloads, gathered as the template reaches them."""
 
+import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from actdecode.report.browser import data_address
-from actdecode.report.figures.style import styled
+from actdecode.report.figures.style import COLUMN, styled
 from actdecode.store.tables import write_table
 
 PIXELS_PER_INCH = 124
@@ -22,15 +25,30 @@ LARGEST_DOWNLOAD = 1_000_000
 
 
 @dataclass(frozen=True)
-class Picture:
-    """A saved figure: its number, its files' name, its SVG as an address, and its sizes in pixels."""
+class Drawing:
+    """A figure as the page holds it: its SVG as an address, and its usual and least sizes in pixels."""
 
-    number: int
-    name: str
     address: str
     width: int
     height: int
     least_width: int
+
+    @classmethod
+    def of(cls, figure: Figure, svg: bytes) -> Self:
+        """Measure a figure that was saved as `svg`."""
+        width, height = figure.get_size_inches()
+        sizes = width * PIXELS_PER_INCH, height * PIXELS_PER_INCH, width * FEWEST_PIXELS_PER_INCH
+        return cls(data_address(svg, "image/svg+xml"), *map(round, sizes))
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A saved figure: its number, its files' name, its drawing, and perhaps another for a phone."""
+
+    number: int
+    name: str
+    wide: Drawing
+    narrow: Drawing | None
 
 
 @dataclass
@@ -40,25 +58,32 @@ class Gallery:
     folder: Path
     names: list[str] = field(default_factory=list)
 
-    def add(self, title: str, draw: Callable[[], Figure]) -> Picture:
-        """Save a figure as SVG and PNG. Its title may be a user's text, so the name keeps only plain letters."""
+    def add(self, title: str, draw: Callable[..., Figure]) -> Picture:
+        """Save a figure as SVG and PNG. One that takes a ``width`` is drawn for phones too.
+
+        Its title may be a user's text, so the files' name keeps only plain letters.
+        """
         name = "-".join(re.findall("[a-z0-9]+", title.lower()))[:60].rstrip("-")
         while name in self.names:
             name += f"-{len(self.names) + 1}"
-        figure = draw()
-        with styled():  # lay out once, rather than once for each format
-            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-            figure.set_layout_engine(None)
+        narrow = None
+        if "width" in signature(draw).parameters:
+            narrow = Drawing.of(figure := draw(width=COLUMN), _as_svg(figure))
+        svg = _as_svg(figure := draw())
         self.folder.mkdir(exist_ok=True)
-        figure.savefig(svg := self.folder / f"{name}.svg", metadata={"Date": None})
         figure.savefig(self.folder / f"{name}.png", pil_kwargs={"compress_level": 3})
+        (self.folder / f"{name}.svg").write_bytes(svg)
         self.names.append(name)
-        inches = figure.get_size_inches()
-        width, height = (round(side * PIXELS_PER_INCH) for side in inches)
-        address = data_address(svg.read_bytes(), "image/svg+xml")
-        return Picture(
-            len(self.names), name, address, width, height, round(inches[0] * FEWEST_PIXELS_PER_INCH)
-        )
+        return Picture(len(self.names), name, Drawing.of(figure, svg), narrow)
+
+
+def _as_svg(figure: Figure) -> bytes:
+    """Lay a figure out once, for this and any other format, and return its SVG."""
+    with styled():
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)
+    figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+    return buffer.getvalue()
 
 
 @dataclass

@@ -33,9 +33,15 @@ def attempt(what: str, caller: Callable[[], str]) -> str:
 
 def write_page(results: Results, path: Path) -> None:
     """Write the page, and beside it the figures and the report's own tables."""
-    own_tables = tables.file_tables(results)
-    for name, table in own_tables.items():
-        write_table(path.with_name(f"{name}.tsv"), table)
+    downloads = Downloads(results.tables())
+
+    def write_tables() -> str:
+        for name, table in tables.file_tables(results).items():
+            write_table(path.with_name(f"{name}.tsv"), table)
+            downloads.tables[name] = table
+        return ""
+
+    gap = attempt("The tables of actions, confusions and calibration", write_tables)
     environment = Environment(
         loader=PackageLoader("actdecode.report"),
         autoescape=True,
@@ -44,17 +50,15 @@ def write_page(results: Results, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    leaders, methods = choosing.leading(results), describe_methods(results)
+    leaders = choosing.leading(results)
     page = environment.get_template("page.html.j2").render(
         results=results,
         record=results.record,
         about=results.record.settings["about"],
         leaders=leaders,
         noun=wording.noun_of(leaders[0]),
-        answers=[answer.answer(results, found) for found in leaders],
-        candidates=answer.candidates(results),
+        opening=answer,
         cautions=answer.cautions(results),
-        limits=answer.limits(results),
         outlying=OUTLYING,
         named=choosing.naming(results) if any(map(choosing.names_actions, leaders)) else [],
         permuted=checks.permuted(results),
@@ -65,12 +69,13 @@ def write_page(results: Results, path: Path) -> None:
             "actions": answers.MOST_ACTIONS,
             "nulls": checks.MOST_NULLS,
         },
-        browser=browser_data(results),
-        methods=methods,
-        references=cited_in(" ".join(text for _, text in methods)),
+        browser_data=browser_data,
+        describe_methods=describe_methods,
+        cited_in=cited_in,
+        gap=gap,
         gallery=Gallery(path.with_name("figures")),
         choosing=choosing,
-        downloads=Downloads(results.tables() | own_tables),
+        downloads=downloads,
         attempt=attempt,
         # In the template, a figure's call only notes its arguments. The gallery draws it, within an attempt.
         figures={name: partial(partial, getattr(figures, name)) for name in figures.__all__},

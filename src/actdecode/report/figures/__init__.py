@@ -1,7 +1,8 @@
 """The report's figures. Each function returns a matplotlib figure, without pyplot.
 
 `results` is a study's `Results`. Figures of scores also take `Predictions`, a list of them, or a dictionary of them by
-the decoder's name. With `ax`, one panel is drawn in those axes. `measure` is the name of the one metric to draw.
+the decoder's name. With `ax`, one panel is drawn in those axes. `measure` is the name of the one metric to draw, and
+`width` is in inches.
 Where `decoder` is not given, it is `default`, or else the study's first. Where `protocol` is not, it is the
 first that ran.
 """

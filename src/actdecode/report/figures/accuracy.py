@@ -21,7 +21,7 @@ from actdecode.report.wording import count, title_of
 
 MOST_REGIONS = 24
 MOST_PANELS = 3
-LABEL_INCHES = 2.0
+LABEL_INCHES, NARROW_LABEL_INCHES = 2.0, 1.5
 DIAMOND = {"marker": "D", "ls": ""}
 MARKS: dict[str, dict[str, Any]] = {
     "Subject": {"marker": "o", "ms": 3.2, "mew": 0, "alpha": 0.5, "color": BLUE, "ls": ""},
@@ -44,13 +44,18 @@ class Row:
 
 @styled()
 def protocols(
-    results: Drawable, decoder: str | None = None, *, measure: str | None = None, ax: Axes | None = None
+    results: Drawable,
+    decoder: str | None = None,
+    *,
+    measure: str | None = None,
+    width: float = PAGE,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw accuracy under each protocol."""
     leaders = choosing.leading(results := gathered(results), decoder)
     mixed = len({title_of(found) for found in leaders}) > 1
     rows = [Row(found.protocol + f": {title_of(found)}" * mixed, found) for found in leaders]
-    return _dot_plot(results, rows, 0.4, measure, ax)
+    return _dot_plot(results, rows, 0.4, measure, width, ax)
 
 
 @styled()
@@ -59,6 +64,7 @@ def comparison(
     decoders: Sequence[str] | None = None,
     *,
     measure: str | None = None,
+    width: float = PAGE,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw some decoders side by side under each protocol. By default, all but the controls."""
@@ -67,7 +73,7 @@ def comparison(
         if (heading := Row(found.protocol)) not in rows:
             rows.append(heading)
         rows.append(Row(title_of(found), found))
-    return _dot_plot(results, rows, 0.27, measure, ax)
+    return _dot_plot(results, rows, 0.27, measure, width, ax)
 
 
 @styled()
@@ -77,6 +83,7 @@ def regions(
     protocol: str | None = None,
     *,
     measure: str | None = None,
+    width: float = PAGE,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw accuracy in each region, above its size-matched control. Of many regions, the 24 best are drawn."""
@@ -92,7 +99,7 @@ def regions(
         if found.tags.region in best:
             name = "size-matched" if is_control(found) else "All" if found.roi == WHOLE else found.roi
             rows.append(Row(f"{fitted(name, 1.1)} ({count(found.details['voxels'], 'voxel')})", found))
-    return _dot_plot(results, rows, 0.24, measure, ax)
+    return _dot_plot(results, rows, 0.24, measure, width, ax)
 
 
 def draw_dots(axes: Axes, results: Scored, rows: Sequence[Row], measure: str) -> set[str]:
@@ -142,10 +149,11 @@ def _identifies(rows: Sequence[Row], place: int) -> bool:
     return unseen[place] or not any(unseen)
 
 
-def _label_rows(axes: Axes, rows: Sequence[Row]) -> None:
+def _label_rows(axes: Axes, rows: Sequence[Row], narrow: bool = False) -> None:
     """Name each row, and say so if its score is no result."""
     warnings = [caveat(row.found) if row.found else "" for row in rows]
-    names = [style.labelled(row.label, row.found, LABEL_INCHES) for row in rows]
+    inches, joint = (NARROW_LABEL_INCHES, "\n") if narrow else (LABEL_INCHES, ": ")
+    names = [style.labelled(row.label, row.found, inches, joint) for row in rows]
     axes.set_yticks(range(len(rows)), names)
     for label, row, warning in zip(axes.get_yticklabels(), rows, warnings, strict=False):
         colour = WARNING if warning else GREY if row.found and is_control(row.found) else INK
@@ -158,29 +166,39 @@ def key_of(used: set[str]) -> list[Line2D]:
     return [Line2D([], [], label=kind, **marks) for kind, marks in MARKS.items() if kind in used]
 
 
-def _measures(results: Scored, experiments: Sequence[Predictions]) -> list[str]:
-    """Return the measures that get a panel: each experiment's main one, and then others as there is room."""
-    worth = [measures_of(found, summary_of(results, found)) for found in experiments]
-    ranked = [*map(main_measure, experiments), *(name for names in worth for name in names)]
-    return list(dict.fromkeys(ranked))[:MOST_PANELS]
+def _measures(results: Scored, experiments: Sequence[Predictions], width: float) -> list[str]:
+    """Return the measures that get a panel: each experiment's main one, and then others if there is room."""
+    measures = [main_measure(found) for found in experiments]
+    if width >= PAGE:
+        measures += [name for found in experiments for name in measures_of(found, summary_of(results, found))]
+    return list(dict.fromkeys(measures))[:MOST_PANELS]
 
 
 def _dot_plot(
-    results: Scored, rows: Sequence[Row], row_inches: float, measure: str | None, ax: Axes | None
+    results: Scored,
+    rows: Sequence[Row],
+    row_inches: float,
+    measure: str | None,
+    width: float,
+    ax: Axes | None,
 ) -> Figure:
-    experiments, height = [row.found for row in rows if row.found], 0.8 + row_inches * len(rows)
-    measures = (
-        [find_metric(measure, experiments[0].metrics).name] if measure else _measures(results, experiments)
-    )
+    experiments = [row.found for row in rows if row.found]
+    measures = _measures(results, experiments, width)
+    if measure:
+        measures = [find_metric(measure, experiments[0].metrics).name]
+    height = 0.8 + row_inches * len(rows) + 0.35 * (width < PAGE)
     if ax or len(measures) == 1:
-        panels = [style.one_panel(results, ax, PAGE, height)]
+        panels = [style.one_panel(results, ax, width, height)]
     else:
-        widths = [3, 2.2, 1.9][: len(measures)]
-        panels = list(style.new_figure(results, PAGE, height).subplots(1, len(measures), width_ratios=widths))
+        ratios = [3, 2.2, 1.9][: len(measures)]
+        panels = list(style.new_figure(results, width, height).subplots(1, len(ratios), width_ratios=ratios))
     used: set[str] = set()
     for axes, name in zip(panels, measures, strict=False):
         used |= draw_dots(axes, results, rows, name)
         if axes is not panels[0]:
             axes.set_yticks([])
-            as_percent(axes.xaxis, 5 if len(panels) < 3 else 3)
-    return style.finished(panels[0], key_of(used), columns=len(used) if len(used) < 6 else 4)
+        if width < PAGE or axes is not panels[0]:
+            as_percent(axes.xaxis, 4 if len(panels) < 3 else 3)
+    if width < PAGE:
+        _label_rows(panels[0], rows, narrow=True)
+    return style.finished(panels[0], key_of(used), columns=2 if width < PAGE else 5 if len(used) < 6 else 4)

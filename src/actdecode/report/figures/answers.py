@@ -29,6 +29,8 @@ from actdecode.report.wording import noun_of
 EXAMPLES = 6
 MOST_LABELS = 60
 """Along one side of the confusion matrix, or in one column of actions."""
+MOST_NUMBERED = 8
+"""Up to this many actions, each cell of the confusion matrix has its percentage."""
 MOST_ACTIONS = 3 * MOST_LABELS
 
 
@@ -92,6 +94,12 @@ def draw_confusion(axes: Axes, found: Predictions, size: float) -> AxesImage:
     profiles = probabilities.groupby(found.samples["action"].to_numpy()).mean()
     order = similarity_order(profiles.reindex(found.actions, fill_value=0).to_numpy())
     image = axes.imshow(matrix[np.ix_(order, order)], cmap="Blues", vmin=0, interpolation="none")
+    if len(order) <= MOST_NUMBERED:
+        image.set_clim(0, 1)
+        for (y, x), share in np.ndenumerate(matrix[np.ix_(order, order)]):
+            axes.text(
+                x, y, f"{100 * share:.0f}", color="white" if share > 0.6 else INK, ha="center", va="center"
+            )
     places = range(0, len(order), math.ceil(len(order) / MOST_LABELS))
     labels = [fitted(found.actions[order[place]], 1.25 if len(order) > 12 else 0.9, size) for place in places]
     axes.set_xticks(places, labels, rotation=90, size=size)
@@ -151,5 +159,5 @@ def actions(
         axes.set(xlim=(-0.03, 1), ylim=(lines - 0.4, -0.6), xlabel="Top-1 accuracy")
         axes.tick_params(axis="y", length=0, pad=5)
         axes.grid(axis="y")
-        as_percent(axes.xaxis, 5 if columns == 2 else 2)
+        as_percent(axes.xaxis, 5 if columns < 3 else 2)
     return style.finished(axes, axes.lines, key_columns)

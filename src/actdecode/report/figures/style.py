@@ -33,7 +33,7 @@ SERIES = ((BLUE, "o"), (RED, "s"), (PURPLE, "v"), (GREEN, "^"), (ORANGE, "D"), (
 
 def protocol_marks(results: Scored, protocol: str) -> dict[str, Any]:
     """Return a protocol's colour and marker, which go by its place in the results."""
-    colour, marker = SERIES[protocols_of(results).index(protocol) % len(SERIES)]
+    colour, marker = SERIES[[*protocols_of(results), protocol].index(protocol) % len(SERIES)]
     return {"color": colour, "marker": marker}
 
 
@@ -110,7 +110,7 @@ def stamp(results: Scored, shown: Sequence[Predictions]) -> dict[str, Any]:
     simulated = isinstance(results, Results) and results.record.settings["about"]["simulated"]
     verdicts, notes = {caveat(found) for found in shown}, ["Simulated data"] * simulated
     if verdicts and all(verdicts):
-        notes.append(f"{' or '.join(sorted(verdicts)).capitalize()}: this is no result")
+        notes.append(f"No result: {' or '.join(sorted(verdicts))}")
         return {"text": ". ".join(notes), "size": SIZE, "color": WARNING, "weight": "bold"}
     return {"text": notes[0], "size": SIZE, "color": GREY, "style": "italic"} if notes else {}
 
@@ -136,9 +136,9 @@ def finished(axes: Axes, key: Sequence[Artist] = (), columns: int = 1) -> Figure
     return figure
 
 
-def labelled(name: str, found: Predictions | None, inches: float) -> str:
+def labelled(name: str, found: Predictions | None, inches: float, joint: str = ": ") -> str:
     """Return a `fitted` name for an experiment, which says so if its score is no result."""
-    return ": ".join(filter(None, [fitted(name, inches), found and caveat(found)]))
+    return joint.join(filter(None, [fitted(name, inches), found and caveat(found)]))
 
 
 def fitted(name: str, inches: float, size: float = SIZE, weight: str = "normal") -> str:

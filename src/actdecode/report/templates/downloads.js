@@ -8,12 +8,13 @@
   }
   for (const figure of document.querySelectorAll("figure")) {
     const image = figure.querySelector("img"), png = figure.querySelector("a.png");
+    const whole = Object.assign(new Image(), { src: image.src }); // a phone may be showing a narrower drawing
     figure.querySelector("a.svg").href = image.src;
     png.href = `#${figure.id}`;
     png.addEventListener("click", () => {
       const [width, height] = ["width", "height"].map((side) => Math.round(PNG_SCALE * image.getAttribute(side)));
       const canvas = Object.assign(document.createElement("canvas"), { width, height });
-      canvas.getContext("2d").drawImage(image, 0, 0, width, height);
+      canvas.getContext("2d").drawImage(whole, 0, 0, width, height);
       png.href = canvas.toDataURL();
     });
   }
