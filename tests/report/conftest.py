@@ -74,7 +74,9 @@ def predict(name, actions, subjects, rng, skill=2.0, named=True, permuted=False,
     for verdict, reason in REASONS.items():
         if verdict in shape or (protocol, verdict) in shape:
             test = Significance(**reason)
-    return Predictions(samples, tuple(actions), logs, "subject", {"voxels": voxels}, tags, meaning, test, own)
+    return Predictions(
+        samples, tuple(actions), logs, "subject", {"voxels": voxels}, tags, meaning, test, own_metrics=own
+    )
 
 
 def make_results(

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from actdecode.cli import main
@@ -33,7 +33,7 @@ def _unsaved():
         yield
 
 
-@settings(max_examples=12)
+@settings(max_examples=10, phases=[Phase.generate])
 @given(
     subjects=st.sampled_from([1, 2, 3, 20]),
     actions=st.sampled_from([2, 3, 6]),

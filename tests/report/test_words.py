@@ -62,11 +62,14 @@ def test_the_lead_is_default_or_the_first_and_never_the_best_or_a_control(made_u
 
 def test_a_difference_has_the_sign_of_the_order_shown(made_up):
     results = made_up(39, names=[(name, "new-subject", "all") for name in "ab"])
-    for early, late in (results.predictions, results.predictions[::-1]):
-        row, gap = difference_rows(results, [early, late]).iloc[0], compare(late, early)
+    gap = compare(*results.predictions)
+    for sign, (early, late) in ((-1, results.predictions), (1, results.predictions[::-1])):
+        row, expected = difference_rows(results, [early, late]).iloc[0], sign * np.array([gap.low, gap.high])
         shown = f"{row['Difference']} to {row['95% interval']}".replace("\N{MINUS SIGN}", "-").split(" to ")
         assert gap.mean and (row["Decoder"], row["Against"]) == (late.decoder, early.decoder)
-        assert [float(n) / 100 for n in shown] == pytest.approx([gap.mean, gap.low, gap.high], abs=1e-3)
+        assert [float(n) / 100 for n in shown] == pytest.approx(
+            [sign * gap.mean, *sorted(expected)], abs=1e-3
+        )
 
 
 @given(st.floats(1e-3, 1))

@@ -15,6 +15,7 @@ from actdecode.report.figures import style
 from actdecode.report.figures.style import (
     COLUMN,
     GREY,
+    INK,
     PAGE,
     PALE,
     RED,
