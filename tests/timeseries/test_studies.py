@@ -99,7 +99,7 @@ def write(study, rest, responses="window = 12"):
 def test_a_study_aligns_people_who_have_no_common_space(film):
     protocol = '[protocols.aligned]\nhold_out = ["subject"]\ncalibrate = { run = "1" }'
     (row,) = run_study(write(film(voxels=(20, 25, 15, 30)), protocol)).summary.itertuples()
-    assert row.top1 > 0.9 and row.verdict == "above chance" and row.samples == 80
+    assert row.top1 > 0.9 and row.verdict == "above chance" and row.samples == 80 and row.time_bins == 3
 
 
 def test_scenes_that_were_watched_are_decoded_from_recall(film):

@@ -32,7 +32,8 @@ class Predictions:
     scaling
         ``subject`` if any test subject was scaled by their own unlabelled test rows; else ``strict`` or ``none``.
     details
-        ``voxels`` and, after PCA, ``components``: the mean numbers that the folds used.
+        ``voxels`` and, after PCA, ``components``: the mean numbers that the folds used. After alignment on a
+        film, also ``shared_dimensions`` and ``time_bins``.
     tags
         The decoder, protocol, region, control and label.
     meaning

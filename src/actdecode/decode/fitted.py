@@ -57,7 +57,8 @@ class Answers:
     transductive
         Whether the test responses set their own scaling.
     details
-        The numbers of ``voxels`` and of principal ``components`` that were used.
+        The numbers of ``voxels`` and of principal ``components`` that were used. After alignment on a film,
+        also its ``shared_dimensions`` and ``time_bins``.
     """
 
     log_probabilities: Array
@@ -211,6 +212,8 @@ class Fitted:
                 strict = self.log_probabilities(inductive, actions, videos, False)
         match = None if candidates is None else self.model.match(self._inputs(rows), candidates)
         details = {"voxels": float(len(self.person.space or ())), "components": float(len(self.pca or ()))}
+        if self.film:
+            details |= {"shared_dimensions": self.film.response.shape[1], "time_bins": self.film.bins}
         return Answers(logs, strict, match, transductive, details)
 
     def test_rows(self, test: Responses, actions: Sequence[str], varied: bool) -> tuple[Array, Array]:

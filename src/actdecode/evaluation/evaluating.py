@@ -145,7 +145,8 @@ def gather(
         block=codes(time.blocks[design.tested]),
     )
     scored = pd.concat([outcome.samples for outcome in outcomes], ignore_index=True)
-    used = scored[["voxels", "components"]].groupby(samples["fold"].to_numpy()).mean().mean()
+    sizes = scored.columns.intersection(["voxels", "components", "shared_dimensions", "time_bins"])
+    used = scored[sizes].groupby(samples["fold"].to_numpy()).mean().mean()
     details = {name: round(float(value), 1) for name, value in used.items() if value or name == "voxels"}
     scaling = (
         "subject"
@@ -154,7 +155,7 @@ def gather(
         if experiment.job.decoder.scaling == "none"
         else "strict"
     )
-    samples = samples.join(scored.drop(columns=["batch", "voxels", "components"]))
+    samples = samples.join(scored.drop(columns=["batch", *sizes]))
 
     logs = design.spread([outcome.log_probabilities for outcome in outcomes])
     for metric in metrics:

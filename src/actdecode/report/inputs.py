@@ -114,7 +114,8 @@ def _filtering(source: Table) -> Iterator[str]:
 def _averaging(source: Table) -> str:
     stretch = f"window of {source['window']:g} s" if "window" in source else "event"
     lag = f"with a lag of {source['lag']:g} s" if source["lag"] else "with no lag"
+    evened = ", and divided by the SD that noise would give it" if source["scaling"] == "zscore" else ""
     return (
         f"No haemodynamic model was fitted: each response is the mean of the volumes in one {stretch}, {lag}, in "
-        f"{UNITS[source['scaling']]}."
+        f"{UNITS[source['scaling']]}{evened}."
     )

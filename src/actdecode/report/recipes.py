@@ -48,7 +48,7 @@ def _steps(results: Results, name: str, settings: Table) -> dict[str, str]:
         "mixup": _mixup(settings.get("mixup")),
         "features": backbone and _features(settings, backbone, ran),
         "readout": _readout(results.record.naming.get(name, ""), settings),
-        "alignment": _alignment(results, settings, calibrated) if calibrated else "",
+        "alignment": _on_film(ran) or (_alignment(results, settings, calibrated) if calibrated else ""),
     }
     return {step: text for step, text in steps.items() if text}
 
@@ -142,6 +142,24 @@ def _readout(naming: str, settings: Table) -> str:
         "dimensions (more, if there were more actions) that holds the actions' classifier weights. This "
         "training-free head is a departure from Zhang et al. 2025, who fine-tuned a narrow layer.",
     }.get(naming, "")
+
+
+def _on_film(ran: list[Predictions]) -> str:
+    if not (aligned := [found for found in ran if "time_bins" in found.details]):
+        return ""
+    dimensions = in_words(f"{found.details['shared_dimensions']:g}" for found in aligned)
+    text = (
+        f"Under {in_words(found.protocol for found in aligned)}, the training subjects were first mapped into a "
+        "shared space, by ridge-regularised multiset canonical correlation analysis of the volumes of the stimuli "
+        f"that they had in common. Its penalty and its number of dimensions ({dimensions} on average) were chosen "
+        "in the training data. A test subject was mapped into it by ridge regression on their calibration volumes."
+    )
+    if binned := [found for found in aligned if found.details["time_bins"] > 1]:
+        text += (
+            f" Under {in_words(found.protocol for found in binned)}, the model read each response's means over "
+            f"{binned[0].details['time_bins']:g} equal stretches of time, not one mean."
+        )
+    return text
 
 
 def _alignment(results: Results, settings: Table, protocols: list[str]) -> str:
