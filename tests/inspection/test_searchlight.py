@@ -139,10 +139,7 @@ def test_a_study_on_a_surface_gets_its_maps_and_draws_them(run, refusal, tmp_pat
     p = nib.load(tmp_path / "results/maps/searchlight_p.dscalar.nii").get_fdata()[0]
     assert p[:12].max() == pytest.approx(0.05) and p[20:].min() > 0.051
     figures.importance(results).savefig(drawing := io.StringIO(), format="svg")
-    assert (
-        "left lateral" in drawing.getvalue()
-        and "=" in figures.importance(results).axes[-1].texts[-1].get_text()
-    )
+    assert "left lateral" in drawing.getvalue() and "x = 0" in drawing.getvalue()
 
 
 def test_a_confounded_design_gets_no_p_values(run):

@@ -61,7 +61,10 @@ def draw_slices(axes: Axes, values: Array, space: Space, scale: Scale) -> None:
         shifted = 1 + np.clip((values - scale.low) / (scale.high - scale.low), 0, 1)
         image = inside.to_image(np.nan_to_num(shifted), 0)
         display.add_overlay(image, threshold=0.5, cmap=scale.colours, vmin=1, vmax=2)
-    display.annotate(size=6.5, color=GREY)
+    # nilearn's own labels would lie on the slices.
+    for number, (cut, panel) in enumerate(display.axes.items()):
+        text = f"{direction} = {round(cut)}"
+        _label(panel.ax, f"L    {text}    R" if number == 0 and direction != "x" else text)
 
 
 def draw_surfaces(axes: Axes, values: Array, space: Space, meshes: Mapping[str, Mesh], scale: Scale) -> None:
@@ -78,6 +81,7 @@ def draw_surfaces(axes: Axes, values: Array, space: Space, meshes: Mapping[str, 
             plot_surf(
                 (mesh.coordinates, mesh.faces),
                 spread(values[own], space.index[own], len(mesh.coordinates), np.nan),
+                bg_map=_shading(mesh),
                 hemi=side,
                 view=view,
                 cmap=scale.colours,
@@ -89,7 +93,21 @@ def draw_surfaces(axes: Axes, values: Array, space: Space, meshes: Mapping[str, 
             )
         for triangles in panel.collections:
             triangles.set_rasterized(True)  # as vectors, they would take megabytes
-        panel.text2D(0.5, 0, f"{side} {view}", color=GREY, ha="center", transform=panel.transAxes)  # type: ignore[attr-defined]
+            triangles.set_antialiased(False)  # or the far side shows through their seams
+        _label(panel, f"{side} {view}")
+
+
+def _label(panel: Axes, text: str) -> None:
+    style = {"color": GREY, "ha": "center", "va": "top", "textcoords": "offset points"}
+    panel.annotate(text, (0.5, 0), (0, -1), "axes fraction", annotation_clip=False, **style)  # type: ignore[arg-type]
+
+
+def _shading(mesh: Mesh) -> Array:
+    """Return how dark each vertex is, from 0 to 1, in a light from the side. It shows the folds."""
+    first, second, third = mesh.coordinates[mesh.faces.T]
+    normals = np.zeros(mesh.coordinates.shape)
+    np.add.at(normals, mesh.faces, np.cross(second - first, third - first)[:, None])
+    return 0.15 + 0.6 * (1 - np.abs(normals[:, 0]) / np.linalg.norm(normals, axis=1).clip(1e-12))
 
 
 def _cuts(space: Space) -> tuple[str, list[float]]:

@@ -18,7 +18,7 @@ from actdecode.report.wording import count
 from actdecode.study.results import Map, Results
 
 PATTERNS = 3
-ROW_INCHES, TITLE_INCHES, BAR_INCHES = 1.3, 0.2, 0.75
+ROW_INCHES, TITLE_INCHES, LABEL_INCHES, BAR_INCHES = 1.4, 0.2, 0.16, 0.8
 
 Row = tuple[str, Array]
 """A title, and (voxels,) values."""
@@ -47,9 +47,9 @@ def reliability(results: Results, cutoff: float = USUAL_CUTOFF) -> Figure:
     """Draw the group's split-half reliability, and the voxels in which it exceeds a cutoff."""
     found = _map(results, "reliability")
     values = found.values[0]
-    passing = f"r > {cutoff:g}: {count((values > cutoff).sum(), 'voxel')}"
+    passing = f"r > {cutoff:g}: {_places(results, (values > cutoff).sum())}"
     rows = [
-        (f"All {count(len(values), 'voxel')}", values),
+        (f"All {_places(results, len(values))}", values),
         (passing, np.where(values > cutoff, values, np.nan)),
     ]
     return _draw(results, found, rows, Scale("Split-half r", "viridis", 0, max(np.nanmax(values), 0.1)))
@@ -63,7 +63,7 @@ def searchlight(results: Results) -> Figure:
     rows = [(found.labels[0], values)]
     if "searchlight_p" in results.maps:
         passing = results.maps["searchlight_p"].values[0] <= ALPHA
-        title = f"Corrected p \N{LESS-THAN OR EQUAL TO} {ALPHA}: {count(passing.sum(), 'voxel')}"
+        title = f"Corrected p \N{LESS-THAN OR EQUAL TO} {ALPHA}: {_places(results, passing.sum())}"
         rows.append((title, np.where(passing, values, np.nan)))
     scale = Scale("Top-1 accuracy", "viridis", values.min(), max(values.max(), values.min() + 0.01))
     figure = _draw(results, found, rows, scale)
@@ -86,6 +86,11 @@ def best_actions(results: Results, name: str) -> list[str]:
     cells = scores.sort_values(ascending=False, kind="stable").index
     ranked = dict.fromkeys(action for cell in cells for action in (cell, *split_actions(cell)))
     return [action for action in ranked if action in found.labels][:PATTERNS]
+
+
+def _places(results: Results, number: int) -> str:
+    on_surface = results.space is not None and results.space.kind == "gifti"
+    return count(number, "vertex", "vertices") if on_surface else count(number, "voxel")
 
 
 def _space(results: Results, found: Map) -> Space:
@@ -137,7 +142,8 @@ def _draw(results: Results, found: Map, rows: Sequence[Row], scale: Scale) -> Fi
         top = step * (len(rows) - number) - TITLE_INCHES
         figure.text(0.005, (top + 0.04) / height, fitted(title, 4, weight="bold"), weight="bold")
         for level, part in enumerate(parts, start=1):
-            axes = figure.add_axes(place(0, top - level * ROW_INCHES, width - BAR_INCHES, ROW_INCHES))
+            bottom = top - level * ROW_INCHES + LABEL_INCHES
+            axes = figure.add_axes(place(0.03, bottom, width - BAR_INCHES, ROW_INCHES - LABEL_INCHES))
             if part == "volume":
                 draw_slices(axes, values, space, scale)
             else:
