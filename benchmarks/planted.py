@@ -73,11 +73,17 @@ OWN_VIDEOS = HoldOut("set", within="subject")
 
 
 def with_layers(
-    seed: int, signal: float = 0.5, subjects: int = 4, runs: int = 1, videos: int = 60
+    seed: int,
+    signal: float = 0.5,
+    subjects: int = 4,
+    runs: int = 1,
+    videos: int = 60,
+    noise: float = 1,
+    individual: bool = True,
 ) -> tuple[Responses, Features]:
     """Return responses in which each of `REGIONS` is driven by its own layer. Successive layers are much alike.
 
-    Beside noise of variance 1, the shared signal has the variance `signal`, and each subject's own half of that.
+    Beside `noise`, the shared signal has the variance `signal`, and each subject's own half of that.
     """
     rng = np.random.default_rng(seed)
     layers = [rng.normal(size=(videos, 10))]
@@ -87,7 +93,9 @@ def with_layers(
     own = rng.normal(size=(subjects, *shared.shape)) * (signal / 2) ** 0.5
     subject, run, video = np.indices((subjects, runs, videos)).reshape(3, -1)
     offsets = rng.normal(size=(subjects, runs, 3 * VOXELS))[subject, run]
-    values = shared[video] + own[subject, video] + offsets + rng.normal(size=offsets.shape)
+    values = (
+        shared[video] + individual * own[subject, video] + noise * (offsets + rng.normal(size=offsets.shape))
+    )
     half = video // (videos // 2)
     labels = {"stimulus": video, "action": video % (videos // 2), "set": half, "run": 2 * run + half}
     features = Features(tuple(map(str, range(videos))), dict(zip(LAYERS, layers, strict=True)))
@@ -101,15 +109,22 @@ def layers_recovered(seed: int, signal: float = 0.5) -> float:
 
 
 def ceilings(seed: int, signal: float, own: bool) -> tuple[float, float]:
-    """Return the estimated ceiling and the true one: for a subject who is trained on, or for a new one."""
-    if own:
-        found, truth = (
-            encode(*with_layers(seed, signal, 2, 3), OWN_VIDEOS),
-            1.5 * signal / (1.5 * signal + 1 / 3),
-        )
-    else:
-        found, truth = encode(*with_layers(seed, signal)), signal / (1.5 * signal + 1)
-    return found.table()["ceiling"][0], truth**0.5
+    """Return the estimated ceiling, and what a perfect model scores: for known subjects, or for new ones."""
+    sizes = {"subjects": 2, "runs": 3} if own else {}
+    responses, features = with_layers(seed, signal, **sizes)
+    perfect, _ = with_layers(seed, signal, **sizes, noise=0, individual=own)
+    scores = []
+    for subject in responses.subjects:
+        measured, predicted = responses.subject(subject), perfect.subject(subject)
+        spread, sides = Scaler.fit(measured.values).spread, []
+        for side in (measured, predicted):
+            means = (
+                pd.DataFrame(side.values / spread).groupby([side.label("set"), side.label("stimulus")]).mean()
+            )
+            sides.append((means - means.groupby(level=0).transform("mean")).to_numpy().ravel())
+        scores.append(np.corrcoef(sides)[0, 1])
+    found = encode(responses, features, OWN_VIDEOS if own else "new-video")
+    return found.table()["ceiling"][0], float(np.mean(scores))
 
 
 def himalaya_correlations(responses: Responses, features: Features, folds) -> np.ndarray:

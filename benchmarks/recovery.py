@@ -55,6 +55,6 @@ def rows(quick: bool) -> Iterator[Row]:
         yield Row(f"Encoding, signal {signal}, {some} studies", cost, note=note)
         for own, who in ((False, "new subjects"), (True, "known subjects")):
             cost, found = repeat(partial(planted.ceilings, signal=signal, own=own), some)
-            (mean, truth), error = found.mean(axis=0), found[:, 0].std() / some**0.5
-            note = f"{mean:.4f} (standard error {error:.4f}), where the truth is {truth:.4f}"
+            (mean, truth), error = found.mean(axis=0), np.diff(found).std() / some**0.5
+            note = f"{mean:.4f}, where a perfect model scores {truth:.4f} (standard error of the gap {error:.4f})"
             yield Row(f"Ceiling, {who}, signal {signal}, {some} studies", cost, note=note)

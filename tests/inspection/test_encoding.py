@@ -46,6 +46,18 @@ def test_no_test_response_reaches_a_prediction(planted):
     np.testing.assert_array_equal(first.predicted, second.predicted)
 
 
+def test_features_are_z_scored_on_the_training_videos(planted):
+    responses, features = planted.with_layers(0, subjects=1)
+    protocol, units = HoldOut(test={"set": "1"}), np.geomspace(1, 1000, 10)
+    stretched = {name: layer * units for name, layer in features.layers.items()}
+    marked = replace(features, layers=stretched, z_scored=planted.LAYERS)
+    by_hand = {name: layer / layer[:30].std(axis=0) for name, layer in stretched.items()}
+    first, second = (
+        encode(responses, each, protocol) for each in (marked, replace(features, layers=by_hand))
+    )
+    np.testing.assert_allclose(first.correlations, second.correlations, atol=1e-4)
+
+
 def test_subjects_with_their_own_voxels_need_a_model_each(planted):
     responses, features = planted.with_layers(0, subjects=2)
     first, second = map(responses.subject, responses.subjects)

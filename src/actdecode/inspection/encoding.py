@@ -1,6 +1,6 @@
 """Encoding models: ridge regression from each layer of a network to each voxel, scored on a protocol's folds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -97,23 +97,22 @@ class Encoding:
         """Fit and test a model for each layer, on every fold."""
         responses = self.design.responses
         features = features_of(responses, features)
-        kernels = {name: _kernel(layer) for name, layer in features.layers.items()}
-        key = (
-            digest("encoding", VERSION, content(responses), features.layers) if runner.cache.folder else None
-        )
-        work = partial(self._test, kernels)
+        key = digest("encoding", VERSION, content(responses), features) if runner.cache.folder else None
+        work = partial(self._test, features)
         totals: dict[str, Sums] = {}
         for found in over_folds(self.design, work, key, runner, "Encoding", memory=self.memory):
             for subject, sums in found:
                 totals[subject] = totals[subject] + sums if subject in totals else sums
-        return Encoded(tuple(kernels), totals, {subject: responses.spaces[subject] for subject in totals})
+        return Encoded(
+            tuple(features.layers), totals, {subject: responses.spaces[subject] for subject in totals}
+        )
 
     @cached_property
     def _scaled(self) -> TrainingSet:
         """Every response, scaled for scoring. No model learns from these."""
         return scaled(self.design.responses)
 
-    def _test(self, kernels: Mapping[str, Array], folds: Siblings) -> list[tuple[str, Sums]]:
+    def _test(self, features: Features, folds: Siblings) -> list[tuple[str, Sums]]:
         """Fit on some folds' training samples, and return each test subject's sums in each fold."""
         responses, everyone, train = self.design.responses, self._scaled, folds[0].train
         video = np.unique(everyone.stimulus, return_inverse=True)[1]  # the kernels' rows
@@ -121,10 +120,9 @@ class Encoding:
         targets = TrainingSet(training, Scaler.each(training)).means(
             np.arange(len(train)), codes(video[train])
         )
+        kernels = map(_kernel, features.z_scored_on(everyone.stimulus[train]).layers.values())
         asked = np.unique(video[np.concatenate([fold.test for fold in folds])])
-        predictions = [
-            predict_voxels(kernel, pd.unique(video[train]), targets, asked) for kernel in kernels.values()
-        ]
+        predictions = [predict_voxels(kernel, pd.unique(video[train]), targets, asked) for kernel in kernels]
 
         found = []
         for subject, rows in _each_subject(everyone, folds):
@@ -173,7 +171,7 @@ def predict_voxels(kernel: Array, trained: Array, targets: Array, asked: Array) 
 
 
 def _kernel(layer: Array) -> Array:
-    """Return the rows' inner products. Each fold centres them anew, so the shift only spares the rounding."""
+    """Return the rows' inner products. They are centred later, so the shift only spares the rounding."""
     shifted = (layer - layer[0]).astype(float)
     return shifted @ shifted.T
 

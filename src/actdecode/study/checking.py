@@ -13,9 +13,9 @@ from actdecode.data.findings import WHOLE
 from actdecode.data.metrics import TOP1, TOP5
 from actdecode.evaluation.design import Design
 from actdecode.fmri.bids import Bids
-from actdecode.study.explanations import Explanations
 from actdecode.study.features import load_features
 from actdecode.study.plan import Analysis, Plan
+from actdecode.study.questions import Questions
 from actdecode.study.settings import Study
 
 
@@ -26,7 +26,7 @@ class Checked:
     plan: Plan
     responses: Responses
     designs: dict[str, Design]
-    explanations: Explanations
+    questions: Questions
 
     @classmethod
     def of(cls, study: Study | str | Path, decoders: Sequence[str] = (), fit_glms: bool = True) -> Self:
@@ -38,7 +38,7 @@ class Checked:
         designs = plan.designs(plan.responses)
         _check_analyses(plan, plan.responses, designs)
         blank = _blank_features(plan, plan.analyses[0])
-        explanations = Explanations.of(plan, plan.responses, designs, blank)
+        questions = Questions.of(plan, plan.responses, designs, blank)
         for analysis in plan.analyses:  # only now that all else is right is a network worth loading
             entry = plan.study.decoders[analysis.name]
             if analysis.backbone and (entry.regresses or entry.layers):
@@ -46,12 +46,12 @@ class Checked:
                 for name in analysis.protocols:
                     plan.experiment(analysis.name, designs[name], plan.responses, features)
         if isinstance(plan.study.responses, Bids) and not fit_glms:
-            return cls(plan, plan.responses, designs, explanations)
+            return cls(plan, plan.responses, designs, questions)
 
         responses = plan.read()  # this may drop samples and voxels, and shows any copies
         designs = plan.designs(responses)
         _check_analyses(plan, responses, designs)
-        return cls(plan, responses, designs, Explanations.of(plan, responses, designs, blank))
+        return cls(plan, responses, designs, Questions.of(plan, responses, designs, blank))
 
     def folds(self) -> pd.DataFrame:
         """Return each protocol's numbers of folds and samples, and its chance levels as text."""

@@ -38,13 +38,13 @@ def explain(
     """Add to what is `described` the importance maps, and all else that the study asks for."""
     with described.attempt("The importance map"):
         described.maps |= _importance(checked, predictions)
-    if searchlight := checked.explanations.searchlight:
+    if searchlight := checked.questions.searchlight:
         with described.attempt("The searchlight"):
             _search(checked, searchlight, described)
-    for encoding in checked.explanations.encodings:
+    for encoding in checked.questions.encodings:
         with described.attempt(f"The encoding models under {encoding.design.name!r}"):
             _encode(checked, encoding, features, described)
-    for name in checked.explanations.curves:
+    for name in checked.questions.curves:
         with described.attempt(f"The curve {name!r}"):
             described.curves = pd.concat(
                 [described.curves, _curve(checked, name, features)], ignore_index=True
@@ -87,7 +87,7 @@ def _search(checked: Checked, searchlight: Searchlight, described: Described) ->
         described.notes.append(f"The searchlight has no p-values, because {why_not}.")
         permutations = 0
 
-    inputs = content(design.responses), design.folds, searchlight.null, checked.explanations.meshes
+    inputs = content(design.responses), design.folds, searchlight.null, checked.questions.meshes
     key = digest("searchlight", VERSION, inputs, asked.searchlight, permutations, asked.seed)
     found = runner.cache.through(key, partial(searchlight.run, permutations, asked.seed, runner))
     described.maps["searchlight"] = Map((design.name,), found.accuracy[None])
@@ -123,7 +123,7 @@ def _backbone_names(features: Mapping[Network, Features]) -> dict[Network, str]:
 
 
 def _curve(checked: Checked, name: CurveName, features: Mapping[Network, Features]) -> pd.DataFrame:
-    plan, analysis, design = checked.plan, checked.plan.analyses[0], checked.explanations.curves[name]
+    plan, analysis, design = checked.plan, checked.plan.analyses[0], checked.questions.curves[name]
     region = WHOLE if WHOLE in analysis.regions else analysis.regions[0]
     responses = region_responses(plan.study, checked.responses, region)
     given = features[analysis.backbone] if analysis.backbone else None

@@ -68,7 +68,7 @@ def run_checked(checked: Checked) -> Results:
         maps=described.maps,
         space=responses.space if responses.shares_space else None,
         thumbnails=described.thumbnails,
-        meshes=checked.explanations.meshes,
+        meshes=checked.questions.meshes,
         encoding=described.encoding,
         curves=described.curves,
     )

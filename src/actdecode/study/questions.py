@@ -15,7 +15,7 @@ from actdecode.study.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
-class Explanations:
+class Questions:
     """The meshes that a study names, its searchlight and encoding models, and the design of each of its curves."""
 
     meshes: dict[str, Mesh]
