@@ -1,21 +1,35 @@
 """The manual is true to the code: its examples run, its settings exist, and its links lead somewhere."""
 
+import dataclasses
 import importlib
+import inspect
+import pkgutil
 import re
 import runpy
 import shlex
 import tomllib
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
 
-from actdecode import InputError, Results, Simulation, load_study
+import actdecode
+from actdecode import InputError, Results, Simulation, Study, load_study
 from actdecode.cli import app, main
+from actdecode.decode.models import Model
+from actdecode.report import figures
+from actdecode.store.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SITE = runpy.run_path(ROOT / "docs/_site/references.py")
+RELEASED = tomllib.loads((ROOT / "tests/stored/1/manual.toml").read_text(encoding="utf-8"))
+
+
+def read(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
 def blocks(page, *languages):
@@ -119,6 +133,71 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
-def test_the_generated_pages_are_current():
-    for name, page in runpy.run_path(ROOT / "docs/generate.py")["PAGES"].items():
-        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "Run python docs/generate.py"
+def test_the_index_lists_every_page():
+    listed = re.findall(r"^\| \[.+?\]\((.+?)\)", read("index.md"), re.M)
+    assert {page.name for page in PAGES} - {Path(file).name for file in listed} == {"index.md"}
+
+
+def test_the_api_page_lists_every_public_name():
+    public = [f"actdecode.{name}" for name in actdecode.__all__]
+    public += [f"actdecode.report.figures.{name}" for name in figures.__all__]
+    listed = SITE["api_names"](read("api.md"))
+    assert set(public) <= set(listed)
+    assert all(pkgutil.resolve_name(name).__doc__ for name in listed)
+
+
+def tables_within(annotation):
+    """Yield every class of settings that can be reached from a type."""
+    is_class = inspect.isclass(annotation)
+    if is_class and issubclass(annotation, Settings | Model):
+        yield annotation
+    fields = getattr(annotation, "model_fields", {}) if is_class else {}
+    for inner in [*get_args(annotation), *(field.annotation for field in fields.values())]:
+        yield from tables_within(inner)
+
+
+def keys(table):
+    if issubclass(table, Model):
+        return {field.name for field in dataclasses.fields(table)}
+    return {name for name, field in table.model_fields.items() if not field.exclude}
+
+
+def test_the_settings_page_describes_every_key_of_every_table():
+    page = read("settings.md")
+    listed = SITE["settings_classes"](page)
+    for table in set(tables_within(Study)) - {Study}:
+        if getattr(table, "kind", "") != "sklearn":  # its keys are the classifier's
+            shown = "".join(SITE["settings_table"](base, listed) for base in table.__mro__ if base in listed)
+            assert keys(table) <= set(re.findall(r"^\| `(\w+)`", shown, re.M)), table
+    assert all(f"## `[{name}" in page for name in Study.model_fields)
+    assert "| `lag` | `4.5` | For time series, the seconds" in SITE["settings_page"](page)
+
+
+def test_the_released_manual_s_names_take_the_same_arguments():
+    for name, parameters in RELEASED["names"].items():
+        found = pkgutil.resolve_name(name)
+        if parameters:
+            now = [p for p in inspect.signature(found).parameters.values() if p.name != "self"]
+            positional = [word for word in parameters.split() if not word.endswith("=")]
+            assert [p.name for p in now if p.kind != p.KEYWORD_ONLY][: len(positional)] == positional, name
+            old = set(parameters.replace("=", "").split())
+            assert old <= {p.name for p in now}, name
+            assert {p.name for p in now if p.default is p.empty and p.kind != p.VAR_KEYWORD} <= old, name
+
+
+def test_the_released_manual_s_settings_and_commands_are_still_taken(tmp_path):
+    tables = {
+        table.__name__: table
+        for table in [*tables_within(Study), *SITE["settings_classes"](read("settings.md"))]
+    }
+    for name, released in RELEASED["settings"].items():
+        assert set(released.split()) <= keys(tables[name]), name
+    for text in RELEASED["studies"]:
+        load_fragment(text, tmp_path)
+    for command, released in RELEASED["options"].items():
+        options = {
+            name for argument in app[command].assemble_argument_collection() for name in argument.names
+        }
+        assert set(released.split()) <= options, command
+    for arguments in commands("\n".join(RELEASED["commands"])):
+        app.parse_args(arguments, exit_on_error=False)
