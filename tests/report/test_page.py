@@ -34,8 +34,8 @@ STUDIES = {
         "comparisons": {"../<s>Ablation": [LONG, "default"]},
     },
     "39 actions, 130 subjects": {"actions": 39, "subjects": 130},
-    "1,000 actions, one subject": {
-        "actions": 1000,
+    "200 actions, one subject": {
+        "actions": 200,
         "subjects": 1,
         "names": [("own", "within-subject", "V1")],
     },

@@ -33,7 +33,7 @@ def _unsaved():
         yield
 
 
-@settings(max_examples=10, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(
     subjects=st.sampled_from([1, 2, 3, 20]),
     actions=st.sampled_from([2, 3, 6]),

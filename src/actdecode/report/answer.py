@@ -117,7 +117,7 @@ def _scores(found: Predictions, row: pd.Series) -> Iterator[str]:
 def _scaling(found: Predictions, row: pd.Series) -> Iterator[str]:
     if found.scaling != "subject":
         return
-    yield "Test responses were scaled by their own mean and spread, in each subject."
+    yield "Where there were enough of them, a subject's test responses were scaled by their own mean and spread."
     if names_actions(found):
         yield f"With strict scaling, which takes nothing from them, top-1 is {percent(row['top1_strict'])}."
     else:

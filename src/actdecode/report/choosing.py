@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -33,6 +34,7 @@ def gathered(given: Drawable) -> Scored:
     """Return what a figure was given as one object. A mapping names the decoders; namesakes are numbered."""
     if isinstance(given, Results | Experiments):
         return given
+    listed: list[tuple[str, Any]]
     if isinstance(given, Mapping):
         listed = [(str(name), found) for name, found in given.items()]
     else:

@@ -33,13 +33,13 @@ def extremes(scores: pd.Series, noun: str, most: int = NAMED) -> str:
 
 def _first(ordered: pd.Series, most: int) -> str:
     """Name the first few with their scores. A tie that reaches past them is left out, unless it comes first."""
-    parts, named = [], 0
-    for score, tied in ordered.groupby(ordered, sort=False):
-        if parts and named + len(tied) > most:
-            break
-        named += len(tied)
-        parts.append(f"{in_words((f'“{name}”' for name in tied.index), NAMED)} ({percent(score)})")
-    return f"{'was' if named == 1 else 'were'} {in_words(parts)}"
+    ranks = ordered.rank(method="max", ascending=ordered.is_monotonic_increasing)
+    named = ordered[ranks <= max(most, ranks.iloc[0])]
+    if named.nunique() == 1:
+        text = f"{in_words((f'“{name}”' for name in named.index), NAMED)} ({percent(named.iloc[0])})"
+    else:
+        text = in_words(f"“{name}” ({percent(score)})" for name, score in named.items())
+    return f"{'was' if len(named) == 1 else 'were'} {text}"
 
 
 def actions(found: Predictions) -> str:

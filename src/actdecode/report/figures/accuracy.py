@@ -198,7 +198,7 @@ def _dot_plot(
         if axes is not panels[0]:
             axes.set_yticks([])
         if width < PAGE or axes is not panels[0]:
-            as_percent(axes.xaxis, 4 if len(panels) < 3 else 3)
+            as_percent(axes.xaxis, 5 if len(panels) < 3 else 3)
     if width < PAGE:
         _label_rows(panels[0], rows, narrow=True)
     return style.finished(panels[0], key_of(used), columns=2 if width < PAGE else 5 if len(used) < 6 else 4)

@@ -103,7 +103,7 @@ def draw_confusion(axes: Axes, found: Predictions, size: float) -> AxesImage:
             )
     places = range(0, len(order), math.ceil(len(order) / MOST_LABELS))
     labels = [fitted(found.actions[order[place]], 1.25 if len(order) > 12 else 0.9, size) for place in places]
-    axes.set_xticks(places, labels, rotation=90, size=size)
+    axes.set_xticks(places, labels, rotation=90 if len(labels) * max(map(len, labels)) > 24 else 0, size=size)
     axes.set_yticks(places, labels, size=size)
     axes.set(xlabel="Decoded as", ylabel=f"True {noun_of(found)}")
     axes.tick_params(length=0 if len(places) == len(order) else 2, pad=2)

@@ -138,7 +138,7 @@ def finished(axes: Axes, key: Sequence[Artist] = (), columns: int = 1) -> Figure
 
 def labelled(name: str, found: Predictions | None, inches: float, joint: str = ": ") -> str:
     """Return a `fitted` name for an experiment, which says so if its score is no result."""
-    return joint.join(filter(None, [fitted(name, inches), found and caveat(found)]))
+    return joint.join(filter(None, [fitted(name, inches), caveat(found) if found else ""]))
 
 
 def fitted(name: str, inches: float, size: float = SIZE, weight: str = "normal") -> str:

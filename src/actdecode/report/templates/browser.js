@@ -17,9 +17,10 @@ function card(found, row) {
   const stimulus = found.stimulus[row], run = data.run[found.run[row]], credit = found.credit[row];
   const truth = found.labels[found.label[row]];
   const outcome = credit === 1000 ? "right" : credit ? "tied first" : `rank ${found.rank[row]}`;
+  const label = truth.map((action) => data.actions[action]).join("; ");
   const title = make("div", "",
-    make("b", "", truth.map((action) => data.actions[action]).join("; ")),
-    make("span", "", data.stimulus[stimulus]),
+    make("b", "", label),
+    make("span", "", data.stimulus[stimulus] === label ? "" : data.stimulus[stimulus]),
     make("span", "", [data.subject[found.subject[row]], run && `run ${run}`, outcome].filter(Boolean).join(" · ")));
   const head = make("div", "head", title), bars = make("ol", "");
   if (data.pictures[stimulus]) head.prepend(Object.assign(new Image(), { src: data.pictures[stimulus], alt: "" }));
