@@ -224,3 +224,20 @@ def test_each_file_is_read_once_and_new_labels_read_nothing(source, tmp_path, mo
 def test_bad_input_is_refused_by_the_plan(source, given, message):
     with pytest.raises(InputError, match=message):
         source(**given).plan()
+
+
+def test_surfaces(source, tmp_path):
+    sides = [
+        nib.cifti2.BrainModelAxis.from_surface(range(3), 3, f"Cortex{side}") for side in ("Left", "Right")
+    ]
+    nib.save(
+        nib.Cifti2Image(noise(), (nib.cifti2.SeriesAxis(0, 2, 20), sides[0] + sides[1])),
+        tmp_path / "a.dtseries.nii",
+    )
+    for side, half in zip("LR", np.split(noise(), 2, axis=1), strict=True):
+        image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(row) for row in half])
+        nib.save(image, tmp_path / f"a_hemi-{side}.func.gii")
+    for files in ["a.dtseries.nii"], ["a_hemi-R.func.gii", "a_hemi-L.func.gii"]:
+        responses = read(source(runs="\n".join(f"s1,1,{file},events.csv" for file in files)))
+        assert_same_patterns(responses.values, means(noise()))
+        assert len(responses.space.meshes) == 2
