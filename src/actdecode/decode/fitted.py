@@ -257,8 +257,12 @@ class Fitted:
         """
         if self.person.space is None:
             raise InputError(
-                "This decoder's training subjects had no common space, so it must be calibrated to a person "
-                "first. Give it their labelled responses to some of the training videos."
+                "This decoder does not pool people by anatomy, so it must be calibrated to a person first. Give it "
+                + (
+                    "their run of the film."
+                    if self.film
+                    else "their labelled responses to some of the training videos."
+                )
             )
         responses = placed(responses, self.space if self.person.space is self.used else self.person.space)
         if batch and len(responses.subjects) > 1:
