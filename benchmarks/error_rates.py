@@ -1,6 +1,7 @@
 """On simulated studies: false discoveries, power, and how well the intervals fit.
 
 ``python benchmarks/error_rates.py MODEL STUDIES`` prints the tables of docs/protocols.md for `default` or `ridge`.
+Half as many studies have a weak effect. Names of designs may follow.
 """
 
 import sys
@@ -44,7 +45,7 @@ def one_study(model: str, design: Design, effect: float, seed: int) -> dict:
 
 
 def simulate(model: str, design: Design, effect: float, studies: int) -> pd.DataFrame:
-    seeds = range(10_000 + studies * bool(effect), 10_000 + studies * (1 + bool(effect)))
+    seeds = range(20_000, 20_000 + studies // 2) if effect else range(10_000, 10_000 + studies)
     tasks = [Task(None, partial(one_study, model, design, effect, seed)) for seed in seeds]
     return pd.DataFrame(Runner().run("Simulating", tasks, "processes"))
 

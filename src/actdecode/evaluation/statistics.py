@@ -11,6 +11,8 @@ from actdecode.data.metrics import Metric, find_metric
 from actdecode.evaluation.timeline import codes
 
 FEWEST_UNITS = 8
+CLEAR_EFFECT = 1 / 3
+"""From this share of the way from chance to a perfect score, differences between subjects count in full."""
 LEVEL = 0.95
 BINS = 10
 
@@ -124,7 +126,14 @@ def _standard_error(
     of_rows, of_columns = max(variance(rows), within), max(variance(columns), within)
 
     accuracy, chance = weights @ samples[metric.name], weights @ samples[metric.chance_name]
-    twice = _counted_twice(accuracy)
+    effect, twice = 0.0, _counted_twice(accuracy)
+    if subject.any():
+        # Subjects can differ in an effect only as far as there is one. Near chance, their spread is sampling error.
+        effect = float(np.clip((accuracy - chance) / max(1 - chance, 1e-9), 0, 1))
+        of_rows = within + min(effect / CLEAR_EFFECT, 1) * (of_rows - within)
+    elif len(block) >= 2 * (block.max() + 1):
+        twice = 2  # the mean of a block's hits is all but linear in the decision value
+
     if predictions.dependence == "none":
         total = of_rows
     elif predictions.dependence == "within subjects" and subject.any():
@@ -134,9 +143,6 @@ def _standard_error(
     else:
         total = twice * of_rows
     total += of_columns - within
-
-    # Subjects can differ in an effect only as far as there is one. The larger it is, the more their number limits.
-    effect = np.clip((accuracy - chance) / max(1 - chance, 1e-9), 0, 1) if subject.any() else 0
     freedom = 1 / (effect / max(subject.max(), 1) + (1 - effect) / max(cells.max(), block.max(), 1))
     return mean, total**0.5, freedom
 
