@@ -5,8 +5,10 @@ BIN := .venv/bin
 LOWEST ?= .venv-lowest
 EXCEPT ?=
 PYTEST ?= -n 2 --dist loadfile
+# Any warning fails the manual's build. All pages are read anew, since the references come from the code.
+SPHINX := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees
 
-.PHONY: install demo example test test-lowest lint benchmark
+.PHONY: install demo example test test-lowest lint docs notebook gallery gallery-quick benchmark
 
 install: .venv/.product
 
@@ -32,6 +34,23 @@ lint: .venv/.tests
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.docs
+	$(SPHINX) . build/manual
+	@echo "Manual: build/manual/index.html"
+
+notebook: .venv/.docs
+	$(SPHINX) --define nb_execution_mode=force . build/manual
+	@echo "Notebook: build/manual/docs/gallery/haxby.html"
+
+gallery-quick: notebook
+	$(BIN)/actdecode example sherlock build/sherlock
+	$(BIN)/actdecode run build/sherlock/study.toml
+
+gallery: gallery-quick .venv/.product
+	for study in windows recall places descriptions; do $(BIN)/actdecode run build/sherlock/$$study.toml || exit; done
+	$(BIN)/actdecode example tarhan-konkle build/tarhan-konkle
+	$(BIN)/actdecode run build/tarhan-konkle/study.toml
+
 benchmark: .venv/.peers
 	$(BIN)/python benchmarks/run.py
 
@@ -49,6 +68,10 @@ $(BIN)/python:
 .venv/.tests: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --prefer-binary -e ".[test]"
 	touch $@ .venv/.product .venv/.core
+
+.venv/.docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --prefer-binary -e ".[docs]"
+	touch $@ .venv/.core
 
 .venv/.peers: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --prefer-binary -e ".[benchmark]"

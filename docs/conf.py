@@ -36,8 +36,9 @@ autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 autosummary_generate = False
-napoleon_use_ivar = True
-napoleon_use_rtype = False
+# Where a type would stand, the docstrings give a shape. These show it as text, and look for no class of that name.
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 viewcode_follow_imported_members = True
 
@@ -48,3 +49,4 @@ html_static_path = ["_site/static"]
 html_css_files = ["manual.css"]
 html_extra_path = ["_site/index.html"]
 html_show_copyright = False
+html_show_search_summary = False  # a page that is opened as a file may not fetch other pages

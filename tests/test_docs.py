@@ -170,7 +170,7 @@ def test_the_settings_page_describes_every_key_of_every_table():
             shown = "".join(SITE["settings_table"](base, listed) for base in table.__mro__ if base in listed)
             assert keys(table) <= set(re.findall(r"^\| `(\w+)`", shown, re.M)), table
     assert all(f"## `[{name}" in page for name in Study.model_fields)
-    assert "| `lag` | `4.5` | For time series, the seconds" in SITE["settings_page"](page)
+    assert re.search(r"\| `seed` \| Sets all that is random. Default: `0`", SITE["settings_page"](page))
 
 
 def test_the_released_manual_s_names_take_the_same_arguments():

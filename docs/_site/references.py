@@ -24,6 +24,7 @@ from actdecode.decode.models import Model
 if TYPE_CHECKING:
     from sphinx.application import Sphinx
 
+REQUIRED = "**Required.**"
 KEYS = re.compile(r"^Keys: \[`(\w+)`\]\(\.\./src/(.+)\.py\)$", re.M)
 NAMES = re.compile(r"(?:^- `actdecode\..+`\n)+", re.M)
 INTERNAL = re.compile(
@@ -53,8 +54,8 @@ def settings_table(table: type, listed: list[type]) -> str:
     """Return a class's keys as Markdown, without those that the page lists for a class that it inherits from."""
     inherited = [row for base in table.__mro__[1:] if base in listed for row in _rows(base)]
     own = [row for row in _rows(table) if row not in inherited]
-    own.sort(key=lambda row: "| required |" not in row)
-    return "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *own])
+    own.sort(key=lambda row: REQUIRED not in row)
+    return "\n".join(["| Key | Meaning |", "|---|---|", *own])
 
 
 def _rows(table: type) -> Iterator[str]:
@@ -62,7 +63,7 @@ def _rows(table: type) -> Iterator[str]:
         if not description:
             raise ValueError(f"The setting {table.__name__}.{name} has no docstring")
         meaning = " ".join(description.replace("``", "`").replace("|", "\\|").split())
-        yield f"| `{name}` | {default} | {meaning} |"
+        yield f"| `{name}` | {meaning} {default} |"
 
 
 def _fields(table: type) -> Iterator[tuple[str, str, str | None]]:
@@ -74,7 +75,7 @@ def _fields(table: type) -> Iterator[tuple[str, str, str | None]]:
     for name, field in table.model_fields.items():
         if not field.exclude:
             default = (
-                "required" if field.is_required() else _shown(field.get_default(call_default_factory=True))
+                REQUIRED if field.is_required() else _shown(field.get_default(call_default_factory=True))
             )
             yield name, default, field.description
 
@@ -82,7 +83,7 @@ def _fields(table: type) -> Iterator[tuple[str, str, str | None]]:
 def _shown(default: Any) -> str:
     is_table = isinstance(default, BaseModel | Model)
     value = getattr(default, "kind", None) if is_table else to_jsonable_python(default)
-    return "" if value in (None, [], {}, "") else f"`{json.dumps(value)}`"
+    return "" if value in (None, [], {}, "") else f"Default: `{json.dumps(value)}`."
 
 
 def api_names(page: str) -> list[str]:
@@ -95,19 +96,22 @@ def api_page(page: str) -> str:
 
 
 def _api_section(names: list[str]) -> str:
-    lines = [".. currentmodule:: None", "", ".. autosummary::", "   :signatures: none", ""]
-    lines += [f"   ~{name}" for name in names]
+    lines = [".. autosummary::", "   :signatures: none", "", *(f"   ~{name}" for name in names)]
     for name in names:
-        item = pkgutil.resolve_name(name)
-        lines += ["", f".. auto{'class' if inspect.isclass(item) else 'function'}:: {name}"]
-        if inspect.isclass(item):
-            hidden = [member for member in dir(item) if INTERNAL.fullmatch(f"{item.__name__}.{member}")]
-            lines += [
-                "   :members:",
-                "   :inherited-members: BaseModel, BaseEstimator, ClassifierMixin, ValueError, tuple",
-            ]
-            lines += [f"   :exclude-members: {', '.join(hidden)}"] if hidden else []
+        lines += ["", *_api_entry(name)]
     return "\n".join(["```{eval-rst}", *lines, "```", ""])
+
+
+def _api_entry(name: str) -> list[str]:
+    item = pkgutil.resolve_name(name)
+    if not inspect.isclass(item):
+        return [f".. autofunction:: {name}"]
+    lines = [f".. autoclass:: {name}", "   :members:"]
+    if issubclass(item, BaseModel | Model):
+        lines.append("   :inherited-members: BaseModel")
+    if hidden := [member for member in dir(item) if INTERNAL.fullmatch(f"{item.__name__}.{member}")]:
+        lines.append(f"   :exclude-members: {', '.join(hidden)}")
+    return lines
 
 
 def commands_page(page: str) -> str:
@@ -134,5 +138,23 @@ def fill_in(app: "Sphinx", name: str, source: list[str]) -> None:
         source[0] = PAGES[name](source[0])
 
 
+def keep_first_line(app: "Sphinx", kind: str, name: str, item: Any, options: Any, lines: list[str]) -> None:
+    """Napoleon takes an attribute's first line for ``type: meaning`` if it has a colon. Give it an empty comment."""
+    if lines and kind in ("attribute", "property"):
+        lines[:0] = ["..", ""]
+
+
+def name_keywords(
+    app: "Sphinx", kind: str, name: str, item: Any, options: Any, *call: str
+) -> tuple[str, ...]:
+    """Show a class of settings with its keywords and their defaults, where pydantic has ``(**data)``."""
+    if call[0] != "(**data)":
+        return call
+    parameters = [p.replace(annotation=p.empty) for p in inspect.signature(item).parameters.values()]
+    return str(inspect.Signature(parameters)), ""
+
+
 def setup(app: "Sphinx") -> None:
+    app.connect("autodoc-process-signature", name_keywords)
+    app.connect("autodoc-process-docstring", keep_first_line, priority=400)
     app.connect("source-read", fill_in)
