@@ -68,6 +68,7 @@ def test_paired_comparison_sees_a_small_steady_gain_and_no_other():
     assert interval(better).low < interval(worse).mean
     assert compare(better, worse).p < 0.01
     assert compare(worse, worse).p == 1
+    assert compare(better, worse).low == pytest.approx(-compare(worse, better).high)
 
 
 @pytest.mark.parametrize(

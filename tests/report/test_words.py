@@ -128,7 +128,7 @@ def test_a_regions_claim_rests_on_its_corrected_p(made_up):
         replace(found, significance=replace(found.significance, p=p))
         for found, p in zip(results.predictions, [0.02] * 8 + [0.0001], strict=True)
     ]
-    assert (results.summary["p"] <= 0.05).all()
+    assert (results.summary["p_uncorrected"] <= 0.05).all()
     assert said(results)[0].ruling == "This is not above chance (p = 0.160, corrected across regions)."
     assert list(score_rows(results, results.predictions)["Verdict"]) == ["not above chance"] * 8 + [
         "above chance"

@@ -41,7 +41,7 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     metric, values = _measure(predictions, measure)
     if values.isna().all():
         return Estimate(np.nan, np.nan, np.nan)
-    mean, error, freedom = _standard_error(predictions, values, metric)
+    mean, error, freedom = _standard_error([predictions], values, metric)
     samples = min(values.count(), mean * (1 - mean) / error**2) if error > 1e-9 else values.count()
     weight = _quantile(freedom) ** 2 / samples
     centre, reach = mean + weight / 2, np.sqrt(weight * mean * (1 - mean) + weight**2 / 4)
@@ -58,7 +58,7 @@ def compare(first: Predictions, second: Predictions, measure: str = "top1") -> E
     metric, values = _measure(first, measure)
     if (differences := values - _measure(second, measure)[1]).isna().all():
         raise InputError(f"One of these decoders has no {measure}. Without a readout, compare 'identify'.")
-    mean, error, freedom = _standard_error(first, differences, metric)
+    mean, error, freedom = _standard_error([first, second], differences, metric)
     reach = _quantile(freedom) * error
     p = 2 * stdtr(freedom, -abs(mean) / error) if error > 1e-9 else float(abs(mean) < 1e-9)
     return Estimate(mean, mean - reach, mean + reach, float(p))
@@ -100,14 +100,15 @@ def _measure(predictions: Predictions, measure: str) -> tuple[Metric, pd.Series]
 
 
 def _standard_error(
-    predictions: Predictions, values: pd.Series, metric: Metric
+    sources: list[Predictions], values: pd.Series, metric: Metric
 ) -> tuple[float, float, float]:
     """Return the mean over subjects of some values, its standard error, and the degrees of freedom of that.
 
     Errors are clustered two ways (Cameron, Gelbach & Miller 2011): by subject, or by fold if there is one subject,
     and by action, or by video if there are few actions. Neither way may claim less than the errors within them.
+    `sources` are the predictions that the values come from.
     """
-    known = values.notna().to_numpy()
+    predictions, known = sources[0], values.notna().to_numpy()
     samples, weights = predictions.outcomes[known], metric.weights(predictions.samples)[known]
     subject = codes(samples["subject"])
     weights = weights / np.bincount(subject, weights)[subject] / (subject.max() + 1)
@@ -125,7 +126,8 @@ def _standard_error(
     within = max(variance(cells), variance(block))
     of_rows, of_columns = max(variance(rows), within), max(variance(columns), within)
 
-    accuracy, chance = weights @ samples[metric.name], weights @ samples[metric.chance_name]
+    levels = [weights @ found.outcomes.loc[known, [metric.name, metric.chance_name]] for found in sources]
+    accuracy, chance = np.mean(levels, axis=0)
     effect, twice = 0.0, _counted_twice(accuracy)
     if subject.any():
         # Subjects can differ in an effect only as far as there is one. Near chance, their spread is sampling error.

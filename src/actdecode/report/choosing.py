@@ -11,7 +11,7 @@ import pandas as pd
 from actdecode.data import InputError, Predictions, suggest
 from actdecode.data.findings import WHOLE
 from actdecode.study.results import Results
-from actdecode.study.tables import as_claimed, summary_table
+from actdecode.study.tables import summary_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +172,7 @@ def by_region(results: Scored) -> dict[tuple[str, str], list[Predictions]]:
 
 def summaries_of(results: Scored, experiments: Sequence[Predictions]) -> pd.DataFrame:
     """Return some experiments' rows of the summary. A region's ``p`` and ``verdict`` are the corrected ones."""
-    return as_claimed(results.summary.iloc[[results.predictions.index(found) for found in experiments]])
+    return results.summary.iloc[[results.predictions.index(found) for found in experiments]]
 
 
 def summary_of(results: Scored, found: Predictions) -> pd.Series:

@@ -18,9 +18,8 @@ NAME = ["decoder", "protocol", "roi"]
 def summary_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     """Return each experiment's means over subjects.
 
-    ``low`` and ``high`` bound ``top1``. The ``verdict`` rests on ``p``, which comes from refitting on
-    ``permutations`` relabellings or, if there were none, is ``p_bound``. ``p_corrected`` is ``p`` corrected across a
-    decoder's regions.
+    ``low`` and ``high`` bound ``top1``, and the ``verdict`` rests on ``p``. That is ``p_uncorrected`` for all voxels.
+    A region is one of several tries, so there it is ``p_corrected``, which allows for the decoder's other regions.
     """
     table = pd.DataFrame(map(_summary_row, predictions)).assign(p_corrected=np.nan)
     families: dict[tuple[str, str, bool], list[int]] = {}
@@ -36,22 +35,16 @@ def summary_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
             by_best = max_statistic(dict(zip(nulls, family["top1"], strict=True)), nulls)
             corrected = np.maximum(list(by_best.values()), family["p"].to_numpy())
         table.loc[numbers, "p_corrected"] = corrected
-    return table
+    p = table["p"].where(table["roi"] == WHOLE, table["p_corrected"])
+    p = p.where(table["verdict"].isin(["above chance", "not above chance"]))
+    return table.assign(
+        p_uncorrected=table["p"], p=p, verdict=table["verdict"].mask(p > ALPHA, "not above chance")
+    )
 
 
 def shares_relabellings(family: pd.DataFrame) -> bool:
     """Say whether some rows of a summary were all refitted on the same relabellings."""
     return family["permutations"].min() == family["permutations"].max() > 0 and family["top1"].notna().all()
-
-
-def as_claimed(summary: pd.DataFrame) -> pd.DataFrame:
-    """Return a summary with the ``p`` and the ``verdict`` that a claim may rest on.
-
-    A region is one of several tries, so it gets its corrected p-value. A score that is no result gets none.
-    """
-    tested = summary["verdict"].isin(["above chance", "not above chance"])
-    p = summary["p"].where(summary["roi"] == WHOLE, summary["p_corrected"]).where(tested)
-    return summary.assign(p=p, verdict=summary["verdict"].mask(p > ALPHA, "not above chance"))
 
 
 def unbalanced(summary: Any) -> Any:
@@ -147,7 +140,7 @@ def p_value(p: float) -> str:
 
 def headline(summary: pd.DataFrame, predictions: Sequence[Predictions]) -> pd.DataFrame:
     """Return the main columns of a summary as text for people. It has a row for each of the predictions."""
-    summary, in_regions = as_claimed(summary), (summary["roi"] != WHOLE).any()
+    in_regions = (summary["roi"] != WHOLE).any()
     zero_shot = [found.meaning.zero_shot for found in predictions]
     own = dict.fromkeys(name for found in predictions for name in found.own_metrics)
 
