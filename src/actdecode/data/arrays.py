@@ -8,11 +8,6 @@ Array = NDArray[Any]
 Arrays = dict[str, Array]
 
 
-def nest(prefix: str, arrays: Arrays) -> Arrays:
-    """Put a bundle under a prefix, so that it can join a larger one."""
-    return {f"{prefix}/{name}": array for name, array in arrays.items()}
-
-
 def unnest(prefix: str, arrays: Arrays) -> Arrays:
     """Return the arrays whose names start with a prefix and a slash, without it."""
     start = f"{prefix}/"
