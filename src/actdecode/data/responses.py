@@ -149,8 +149,9 @@ class Responses:
     @property
     def scans(self) -> Array:
         """(samples,) codes that are equal within one run: the same ``subject``, ``session``, ``task`` and ``run``."""
-        known = [name for name in SCAN if name in self.samples]
-        return self.samples.groupby(known, sort=False).ngroup().to_numpy()
+        codes: dict[tuple[str, ...], int] = {}
+        names = zip(*(self.samples[name].tolist() for name in SCAN if name in self.samples), strict=True)
+        return np.array([codes.setdefault(name, len(codes)) for name in names], int)
 
     def require_labels(self) -> None:
         """Refuse responses that cannot be learnt from."""

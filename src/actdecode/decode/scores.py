@@ -47,8 +47,8 @@ class Scores:
         logits -= logits.max(axis=1, keepdims=True)
         likelihoods, columns = np.exp(np.maximum(logits, LEAST_LOGIT)), np.bincount(self.action)
         if len(columns) < len(self.action):
-            starts = np.cumsum(columns) - columns
-            likelihoods = np.add.reduceat(likelihoods, starts, axis=1) / columns
+            cells = self.action + len(columns) * np.arange(len(logits))[:, None]
+            likelihoods = np.bincount(cells.ravel(), likelihoods.ravel()).reshape(-1, len(columns)) / columns
             logits = np.log(likelihoods)
         total = (likelihoods * np.exp(self.log_prior)).sum(axis=1, keepdims=True)
         return logits + self.log_prior - np.log(total)

@@ -201,8 +201,10 @@ class TrainingSet:
             parts.append(self.offsets[some(np.unique(self.runs[which]), MOST_BASELINES)])
         return np.vstack([part / len(part) ** 0.5 for part in parts]) / self.group.spread
 
-    def inner_folds(self, which: Array | None = None) -> Iterator[tuple[Array, Array]]:
-        """Yield the positions to fit on and to validate on, among `which` or all.
+    def inner_folds(
+        self, which: Array | None = None, enough: int = ENOUGH_VALIDATION
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield the positions to fit on and to validate on, among `which` or all, until there are `enough`.
 
         Whole blocks are held out. If that leaves nothing to validate, stretches of each action's samples are.
         """
@@ -213,9 +215,9 @@ class TrainingSet:
                 out = parts == fold
                 known = np.bincount(action[~out], minlength=action.max() + 1) > 0
                 if known.sum() > 1 and (valid := out & known[action]).any():
-                    yield which[~out], some(which[valid], 2 * ENOUGH_VALIDATION)
+                    yield which[~out], some(which[valid], 2 * enough)
                     held += valid.sum()
-                if held >= ENOUGH_VALIDATION:
+                if held >= enough:
                     return
 
 

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 LEAST_BROAD_GAIN = 0.04
 """Broad patterns are turned down no further than this, since they can hold signal too."""
-ENOUGH_RESIDUALS = 1400
+ENOUGH_RESIDUALS = 1100
 """Nor below the share of this many residuals that there are: with enough, the covariance itself does better."""
 PATCH_SIZE = 300
-PATCH_CORE = 0.8
-PATCH_RANK = 32
+PATCH_CORE = 1.0
+PATCH_RANK = 24
 PATCH_RIDGE = 0.05
 """Added to a patch's noise, as a share of the patch's whole variance."""
 HALF_GAIN = 0.15
@@ -69,9 +69,9 @@ class HighPass:
 
     @classmethod
     def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
-        patterns = broad_patterns(space)[: len(space) * (len(residuals) < ENOUGH_RESIDUALS)]
+        patterns = broad_patterns(space)
         loadings = residuals @ patterns.T
-        broad = np.vdot(loadings, loadings) / max(len(patterns), 1)
+        broad = np.vdot(loadings, loadings) / len(patterns)
         usual = np.vdot(residuals, residuals) / len(space)
         least = max(LEAST_BROAD_GAIN, len(residuals) / ENOUGH_RESIDUALS)
         fitted = cls(patterns, 1 - min(1, max(least, float(np.sqrt(usual / broad)) if broad else 1)))
@@ -147,47 +147,63 @@ class PatchFilter:
     @classmethod
     def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
         """Find each patch's leading patterns, then order and weigh them by their ratio of signal to noise."""
-        columns, units = cover(space, PATCH_SIZE, PATCH_CORE)[0], len(means)
-        rank = min(PATCH_RANK, columns.shape[1], max(units - 1, 1))  # centring took one
-        start = np.random.default_rng(0).standard_normal((units, rank), np.float32) / units**1.5
-        by_voxel = _by_voxel(means, residuals)
-        nearby = (by_voxel[patch, :units] for patch in columns)
-        sketches = [local @ (local.T @ (local @ start)) for local in nearby]  # one power step is near enough
-        bases = np.linalg.qr(np.array(sketches))[0].mT
-        outputs = _through(bases, columns, by_voxel)
-        signal, noise = (part @ part.mT for part in np.split(outputs, [units], axis=2))
+        columns, templates = cover(space, PATCH_SIZE, PATCH_CORE)[0], len(means)
+        rank = min(PATCH_RANK, columns.shape[1], max(templates - 1, 1))  # centring took one
+        bases = _leading_patterns(means, columns, rank)
+        outputs = _through(bases, columns, means, residuals)
+        signal, noise = (part @ part.mT for part in np.split(outputs, [templates], axis=2))
         whiten = np.linalg.inv(np.linalg.cholesky(noise + PATCH_RIDGE * columns.shape[1] * np.eye(rank)))
-        ratio, axes = np.linalg.eigh(whiten @ (signal / units - left * noise) @ whiten.mT)
+        ratio, axes = np.linalg.eigh(whiten @ (signal / templates - left * noise) @ whiten.mT)
         ratio = np.maximum(ratio, FAINTEST)
-        turns = (np.sqrt(ratio / (ratio + HALF_GAIN))[..., None] * (axes.mT @ whiten)).astype(np.float32)
+        gain = np.sqrt(ratio / (ratio + HALF_GAIN))
+        turns = (gain[..., None] * (axes.mT @ whiten)).astype(np.float32)
         for turn, output in zip(turns, outputs, strict=True):
             output[:] = turn @ output
-        filtered = outputs.reshape(-1, by_voxel.shape[1]).T
-        return cls(columns, turns @ bases, len(space)), filtered[:units], filtered[units:]
+        filtered = outputs.reshape(-1, outputs.shape[2]).T
+        return cls(columns, turns @ bases, len(space)), filtered[:templates], filtered[templates:]
 
     def __call__(self, rows: Array) -> Array:
-        return _through(self.weights, self.columns, _by_voxel(rows)).reshape(-1, len(rows)).T
+        return _through(self.weights, self.columns, rows).reshape(-1, len(rows)).T
 
     def transposed(self, rows: Array) -> Array:
         by_voxel = np.zeros((self.voxels, len(rows)), np.float32)
-        outputs = rows.T.reshape(*self.weights.shape[:2], len(rows))
+        outputs = np.ascontiguousarray(rows.T).reshape(*self.weights.shape[:2], len(rows))
         for patch, weights, output in zip(self.columns, self.weights, outputs, strict=True):
             by_voxel[patch] += weights.T @ output
         return by_voxel.T
 
 
-def _by_voxel(*parts: Array) -> Array:
-    """Stack (rows, voxels) arrays as one (voxels, rows). A few rows at a time stay in the CPU's cache."""
-    blocks = [part[n : n + ROWS_AT_ONCE].T for part in parts for n in range(0, len(part), ROWS_AT_ONCE)]
-    stacked = np.empty((parts[0].shape[1], sum(map(len, parts))), np.float32)
-    return np.concatenate(blocks, axis=1, out=stacked)
+def _leading_patterns(means: Array, columns: Array, rank: int) -> Array:
+    """Return (patches, rank, size) orthonormal patterns that hold most of the means' variance in each patch.
+
+    One step of the power method, from a random start, is near enough.
+    """
+    start = np.random.default_rng(0).standard_normal((len(means), rank), np.float32) / len(means) ** 1.5
+    by_voxel, bases = _by_voxel(means), np.empty((len(columns), rank, columns.shape[1]), np.float32)
+    for patch, basis in zip(columns, bases, strict=True):
+        local = by_voxel[patch]
+        sketch = (local @ (local.T @ (local @ start))).astype(float)
+        gram = sketch.T @ sketch
+        gram.flat[:: rank + 1] += 1e-13 * np.trace(gram) + 1e-300
+        basis[:] = np.linalg.inv(np.linalg.cholesky(gram)) @ sketch.T
+    return bases
 
 
-def _through(weights: Array, columns: Array, by_voxel: Array) -> Array:
-    """Return (patches, rank, rows): each patch's (rank, size) weights times its voxels."""
-    outputs = np.empty((*weights.shape[:2], by_voxel.shape[1]), np.float32)
-    for own, patch, output in zip(weights, columns, outputs, strict=True):
-        np.matmul(own, by_voxel[patch], out=output)
+def _by_voxel(rows: Array) -> Array:
+    """Return (rows, voxels) as a contiguous (voxels, rows). A few rows at a time stay in the CPU's cache."""
+    flipped = np.empty(rows.shape[::-1], np.float32)
+    for start in range(0, len(rows), 64):
+        flipped[:, start : start + 64] = rows[start : start + 64].T
+    return flipped
+
+
+def _through(weights: Array, columns: Array, *parts: Array) -> Array:
+    """Return (patches, rank, rows): each patch's (rank, size) weights times its voxels in some (rows, voxels)."""
+    outputs, done = np.empty((*weights.shape[:2], sum(map(len, parts))), np.float32), 0
+    for block in (part[n : n + ROWS_AT_ONCE] for part in parts for n in range(0, len(part), ROWS_AT_ONCE)):
+        by_voxel, places = _by_voxel(block), slice(done, done := done + len(block))
+        for own, patch, output in zip(weights, columns, outputs, strict=True):
+            np.matmul(own, by_voxel.take(patch, axis=0), out=output[:, places])
     return outputs
 
 

@@ -32,14 +32,13 @@ def krige(
     gram = gram * len(gram) / (np.trace(gram) or 1) + 1e-3 * stack[0]
     weights = np.array([1, *(start or [1.0] * len(kernels))])
     weights /= weights.sum()
+    flat = stack.reshape(len(stack), -1)
     for _ in range(STEPS):  # a majorise-minimise update, which keeps the weights positive
-        precision = np.linalg.inv(np.tensordot(weights, stack, 1))
-        explained, expected = (
-            np.tensordot(stack, precision @ gram @ precision),
-            np.tensordot(stack, precision),
-        )
+        precision = np.linalg.inv((weights @ flat).reshape(gram.shape))
+        explained, expected = flat @ (precision @ gram @ precision).ravel(), flat @ precision.ravel()
         weights *= np.sqrt(np.maximum(explained, 0) / np.maximum(expected, 1e-12))
-    return np.linalg.solve(np.tensordot(weights, stack, 1), np.tensordot(weights[1:], np.array(crosses), 1))
+    cross = np.tensordot(weights[1:], np.array(crosses), 1)
+    return np.linalg.solve((weights @ flat).reshape(gram.shape), cross)
 
 
 def directions(rows: Array, reference: Array) -> Array:

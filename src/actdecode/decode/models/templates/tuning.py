@@ -12,7 +12,14 @@ import numpy as np
 
 from actdecode.data import Array
 from actdecode.decode.models.templates.discriminant import Discriminant, Shrinkage, log_likelihoods
-from actdecode.decode.models.templates.filters import Filter, HighPass, PatchFilter, Smoothing, VoxelFilter
+from actdecode.decode.models.templates.filters import (
+    ENOUGH_RESIDUALS,
+    Filter,
+    HighPass,
+    PatchFilter,
+    Smoothing,
+    VoxelFilter,
+)
 from actdecode.decode.models.templates.whitening import (
     FEW_VOXELS,
     MetricPath,
@@ -21,7 +28,7 @@ from actdecode.decode.models.templates.whitening import (
     residual_limit,
 )
 from actdecode.decode.scores import NEW_VIDEO_FACTOR, HeldOut, fit_temperature, ranking_loss, temperatures
-from actdecode.decode.training import TrainingSet, some
+from actdecode.decode.training import ENOUGH_VALIDATION, TrainingSet, some
 
 View = tuple[type[Filter], ...]
 """Filters that are applied in turn."""
@@ -43,12 +50,17 @@ FEWEST_FOR_PATCHES = 12
 """Patches learn their patterns from the templates. With fewer than these, even smoothing does better."""
 LEAST_WEIGHT = 0.15
 """A view with less weight than this is not worth its time."""
-VOXEL_WEIGHT, CHEAP = 0.4, 6e9
-"""The first view assumes the least, and so carries over best to new videos, which inner folds cannot show. It keeps
-this weight wherever its covariance takes fewer than so many multiplications."""
+CHEAP = 6e9
+"""Views are blended if a covariance over voxels takes fewer multiplications than this. Otherwise one is chosen."""
+VOXEL_WEIGHT = 0.4
+"""The least weight of `BY_VOXEL` in a blend. It assumes the least, and so carries over best to new videos."""
+FEWEST_NOVEL = 100
+"""The held-out samples that it takes to measure a temperature of their own for new videos."""
 MOST_EVIDENCE = 100
 """The most independent samples that the held-out ones count as. They count half, since they share their runs."""
-INNER_TEMPLATES, INNER_RESIDUALS = 200, (360, 800)
+INNER_TEMPLATES, INNER_RESIDUALS = 200, (300, 800)
+MANY_VOXELS, ENOUGH_IF_MANY = 3000, 150
+"""Inner folds use at most so many templates and residuals, and with many voxels they hold out fewer samples."""
 UNTUNED_VIEWS: dict[View, tuple[float, float]] = {BY_VOXEL: (0.5, 7.0), (HighPass,): (0.5, 7.0)}
 """With one sample of each action, the model correlates, and whitens only the strongest shared patterns."""
 UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.0, 20.0
@@ -79,7 +91,7 @@ class InnerFold:
         """Fit each view on the samples at the positions `fit`."""
         voxels = training.responses.values.shape[1]
         most = residual_limit(voxels)
-        most = most if voxels <= FEW_VOXELS else min(most, int(np.clip(len(fit) // 4, *INNER_RESIDUALS)))
+        most = most if voxels <= FEW_VOXELS else min(most, int(np.clip(len(fit) // 5, *INNER_RESIDUALS)))
         moments, paths = Moments.of(training, fit, most), []
         inductive = training.group(training.responses.values[_some_of(valid)])
         rows = np.vstack([training.rows(valid), inductive])
@@ -96,12 +108,7 @@ class InnerFold:
         mixtures = np.linalg.solve(gram + noise, gram).astype(np.float32)
         gain, equalising = gains.T[:, :, None, None, None]
         scores = log_likelihoods(products[:, : len(self.valid)], gram, mixtures, gain, equalising)
-        order = np.argsort(self.moments.action, kind="stable")
-        starts = np.unique(self.moments.action[order], return_index=True)[1]
-        scores = np.moveaxis(scores, -1, 0)[order]
-        return ranking_loss(
-            np.maximum.reduceat(scores, starts) if len(starts) < len(order) else scores, self.truth
-        )
+        return ranking_loss(_best_of_each(np.moveaxis(scores, -1, 0), self.moments.action), self.truth)
 
     def metric(self, weights: Array, ridges: Array) -> tuple[Array, Array]:
         """Return what a `MetricPath` gives for one ridge, in a blend of the views."""
@@ -134,18 +141,17 @@ def assemble(moments: Moments, gram: Array, shrinkage: Shrinkage, training: Trai
 
 def tune(training: TrainingSet) -> Choice:
     """Weigh the views and set their ridges; then set the shrinkage of the templates; then the temperatures."""
-    templates = assign_templates(training, np.arange(len(training.responses))).max() + 1
-    views = [BY_VOXEL, BY_PATCH if templates >= FEWEST_FOR_PATCHES else SMOOTHED]
-    usual = USUAL_RIDGES[: len(training.scalers)][-1]
-    folds = _inner_folds(training, views)
-    if not folds:
-        shrinkage = Shrinkage(SHRINKAGES[0], *GAINS[0].tolist())
-        return Choice(UNTUNED_VIEWS, shrinkage, None)
-
-    weights, ridges = _weigh_views(folds, usual)
     samples, voxels = training.responses.values.shape
     residuals = min(samples, residual_limit(voxels))
-    if residuals * voxels * min(residuals, voxels) < CHEAP and weights[0] < VOXEL_WEIGHT:
+    cheap = residuals * voxels * min(residuals, voxels) < CHEAP
+    views = _views(training, residuals, cheap)
+    if not (folds := _inner_folds(training, views)):
+        return Choice(UNTUNED_VIEWS, Shrinkage(SHRINKAGES[0], *GAINS[0].tolist()), None)
+
+    weights, ridges = _weigh_views(folds, USUAL_RIDGES[: len(training.scalers)][-1])
+    if not cheap:
+        weights = np.eye(len(views))[weights.argmax()]
+    elif weights[0] < VOXEL_WEIGHT:
         weights = np.array([VOXEL_WEIGHT, 1 - VOXEL_WEIGHT])
     metrics = [fold.metric(weights, ridges) for fold in folds]
     losses = [fold.losses(*metric, SHRINKAGES, GAINS) for fold, metric in zip(folds, metrics, strict=True)]
@@ -173,10 +179,22 @@ def held_out_loss(training: TrainingSet) -> float:
     return float(np.sum(losses, axis=0).min())
 
 
+def _views(training: TrainingSet, residuals: int, cheap: bool) -> list[View]:
+    """Return the views that are worth trying, given the number of residuals that the whole fit will have."""
+    templates = assign_templates(training, np.arange(len(training.responses))).max() + 1
+    views = [BY_VOXEL, BY_PATCH if templates >= FEWEST_FOR_PATCHES else SMOOTHED]
+    if BY_PATCH in views and len(training.scalers) > 3 and not cheap:
+        views = [BY_PATCH]  # what many brains share is smooth
+    return [
+        tuple(kind for kind in view if kind is not HighPass or residuals < ENOUGH_RESIDUALS) for view in views
+    ]
+
+
 def _inner_folds(training: TrainingSet, views: list[View]) -> list[InnerFold]:
     template = assign_templates(training, np.arange(len(training.responses)))
     chosen = np.flatnonzero(np.isin(template, some(np.unique(template), INNER_TEMPLATES)))
-    return [InnerFold.of(training, fit, valid, views) for fit, valid in training.inner_folds(chosen)]
+    enough = ENOUGH_VALIDATION if training.responses.values.shape[1] <= MANY_VOXELS else ENOUGH_IF_MANY
+    return [InnerFold.of(training, fit, valid, views) for fit, valid in training.inner_folds(chosen, enough)]
 
 
 def _weigh_views(folds: list[InnerFold], usual: float) -> tuple[Array, Array]:
@@ -193,6 +211,15 @@ def _weigh_views(folds: list[InnerFold], usual: float) -> tuple[Array, Array]:
     return weights / weights.sum(), ridges
 
 
+def _best_of_each(scores: Array, action: Array) -> Array:
+    """Return each action's highest scores, (actions, ...), from its templates' (templates, ...)."""
+    _, first, codes = np.unique(action, return_index=True, return_inverse=True)
+    best = scores[first]
+    for template in np.setdiff1d(np.arange(len(action)), first):
+        np.maximum(best[codes[template]], scores[template], out=best[codes[template]])
+    return best
+
+
 def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
     """Return the candidates' relative likelihoods, from each fold's (..., temperatures) losses."""
     samples = sum(len(fold.valid) for fold in folds)
@@ -205,15 +232,16 @@ def _temperatures(
 ) -> Array:
     """Return the (2, 2) inverse temperatures, by [inductive scaling, new videos]."""
     transductive, inductive, novel = [], [], []
+    held_out = sum(len(fold.valid) for fold in folds)
     for fold, (products, gram) in zip(folds, metrics, strict=True):
         model = assemble(fold.moments, gram[0].astype(float), shrinkage, training)
         by_own, by_group = np.split(products[0], [len(fold.valid)])
         transductive.append((model.from_products(by_own, model.actions.tolist()), fold.truth))
         inductive.append((model.from_products(by_group, model.actions.tolist()), _some_of(fold.truth)))
-        if len(model.actions) < len(model.action):
+        if len(model.actions) < len(model.action) and held_out >= FEWEST_NOVEL:
             novel.append(_held_out_videos(fold, model, by_own, training))
     scale, factor = fit_temperature(transductive)[0], NEW_VIDEO_FACTOR
-    if 4 * sum(len(truth) for _, truth in novel) >= sum(len(fold.valid) for fold in folds):
+    if 4 * sum(len(truth) for _, truth in novel) >= held_out:
         factor = fit_temperature([fold for fold in novel if len(fold[1])])[0] / scale
     elif 2 * (folds[0].moments.video == "").sum() > len(folds[0].moments.video):
         factor = 1  # the held-out videos were new already
@@ -233,4 +261,4 @@ def _held_out_videos(fold: InnerFold, model: Discriminant, products: Array, trai
 
 def _some_of(held_out: Array) -> Array:
     """Return those of the held-out samples that are also scaled inductively. One temperature needs few."""
-    return held_out[some(np.arange(len(held_out)), 120)]
+    return held_out[some(np.arange(len(held_out)), 80)]
