@@ -32,17 +32,30 @@ def normal(seed, *shape):
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
-@given(seeds, st.sampled_from([8, 100]))
-def test_ridge_and_its_held_out_predictions_match_scikit_learn(seed, voxels):
-    x, blocks = normal(seed, 30, voxels) + 3, np.arange(30) % 3
+@pytest.mark.parametrize(("voxels", "groups"), [(100, 3), (8, 3), (15, 6), (8, 1)])
+@pytest.mark.parametrize("seed", range(2))
+def test_ridge_and_its_held_out_predictions_match_scikit_learn(seed, voxels, groups):
+    x, blocks = normal(seed, 30, voxels) + 3, np.arange(30) % groups
     y = x[:, :2] + normal(seed + 1, 30, 2)
-    splits = list(model_selection.LeaveOneGroupOut().split(x, groups=blocks))
+    splits = list(model_selection.LeaveOneGroupOut().split(x, groups=blocks if groups > 1 else np.arange(30)))
     alphas = PENALTIES * np.square(x - x.mean(axis=0)).sum(axis=1).mean()
     held = [model_selection.cross_val_predict(linear_model.Ridge(a), x, y, cv=splits) for a in alphas]
     best = np.argmin([np.square(h - y).sum() for h in held])
     weights, ours = fit_ridge(x.copy(), y, blocks)
     assert np.allclose(ours, held[best], atol=2e-3)
     assert np.allclose(weights(x + 1), linear_model.Ridge(alphas[best]).fit(x, y).predict(x + 1), atol=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 3), (5, 5, 5)], ids=["tall", "wide"])
+def test_quick_refits_are_whole_refits(shape):
+    everyone, decoder = Simulation(subjects=3, runs=2, shape=shape).simulate()[0], Decoder(model="ridge")
+    train, test = everyone[everyone.label("subject") != "sim-01"], everyone.subject("sim-01")
+    codes = np.unique(train.label("action"), return_inverse=True)[1]
+    labellings = [codes, np.roll(codes, 1), (codes + 3 * (train.scans > 1)) % 8]
+    for labels, scores in zip(labellings, decoder.refits(train, [(test, True)], labellings), strict=True):
+        fitted = decoder.fit(train.assign(action=labels, stimulus=labels))
+        rows = fitted.test_rows(test, fitted.actions, True)[0]
+        np.testing.assert_allclose(scores, fitted.model.regressor(rows), atol=1e-4)
 
 
 @given(seeds)

@@ -1,5 +1,6 @@
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from actdecode import Decoder, InputError, Simulation
@@ -36,9 +37,10 @@ def test_the_estimate_is_near_the_measured_peak(brains, name, protocol):
     assert 0.9 < experiment.memory / peak < (6 if name == "selected" else 3)  # how many will pass is unknown
 
 
-def test_ridge_on_many_samples_is_refused_where_the_default_fits(monkeypatch):
+def test_ridge_on_many_samples_needs_much_memory_only_with_many_voxels(monkeypatch):
     responses = Simulation(subjects=100, actions=40, shape=(3, 3, 3)).simulate()[0]
     monkeypatch.setattr("actdecode.store.memory.available_memory", lambda: 2**30)
-    assert experiment_of(Decoder(), responses, None, "new-subject").memory < 2**30
+    assert experiment_of(Decoder(model="ridge"), responses, None, "new-subject").memory < 2**28
+    wide = responses.voxels(np.arange(5400) % 27)
     with pytest.raises(InputError, match=r"needs about 6\.\d GB of memory, but 1\.0 GB is free"):
-        experiment_of(Decoder(model="ridge"), responses, None, "new-subject")
+        experiment_of(Decoder(model="ridge"), wide, None, "new-subject")

@@ -149,9 +149,11 @@ class Responses:
     @property
     def scans(self) -> Array:
         """(samples,) codes that are equal within one run: the same ``subject``, ``session``, ``task`` and ``run``."""
-        codes: dict[tuple[str, ...], int] = {}
-        names = zip(*(self.samples[name].tolist() for name in SCAN if name in self.samples), strict=True)
-        return np.array([codes.setdefault(name, len(codes)) for name in names], int)
+        codes = np.zeros(len(self.samples), int)
+        for name in (name for name in SCAN if name in self.samples):
+            own, names = pd.factorize(self.samples[name], use_na_sentinel=False)
+            codes = pd.factorize(codes * len(names) + own)[0]
+        return codes
 
     def require_labels(self) -> None:
         """Refuse responses that cannot be learnt from."""

@@ -160,7 +160,7 @@ class Decoder(Settings):
             raise InputError(NO_FEATURES)
         scored = samples[samples["role"] != "calibration"]
         positions, actions = each_action(scored["action"])
-        if len(set(actions)) < 2:
+        if len(np.unique(actions)) < 2:
             raise InputError("Decoding needs two or more actions to train on, besides those for calibration.")
         if self.select:
             self.select.check(samples)

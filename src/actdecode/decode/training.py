@@ -239,17 +239,21 @@ def each_action(cells: Array | pd.Series) -> tuple[Array, Array]:
     >>> [part.tolist() for part in each_action(np.array(["run", "sit;eat"]))]
     [[0, 1, 1], ['run', 'sit', 'eat']]
     """
-    named = {cell: split_actions(cell) for cell in set(cells.tolist())}
-    actions = [named[cell] for cell in cells.tolist()]
-    positions = np.repeat(np.arange(len(actions)), [len(names) for names in actions])
-    return positions, np.array([name for names in actions for name in names], str)
+    codes, distinct = pd.factorize(cells)
+    named = [split_actions(cell) for cell in distinct.tolist()]
+    counts = np.array([len(names) for names in named], int)
+    positions = np.repeat(np.arange(len(codes)), counts[codes])
+    within = np.arange(len(positions)) - np.searchsorted(positions, positions)
+    names = np.array([name for names in named for name in names], str)
+    return positions, names[(np.cumsum(counts) - counts)[codes[positions]] + within]
 
 
 def one_action_each(responses: Responses) -> Responses:
     """Repeat each sample that has several actions, once for each."""
+    if all(split_actions(cell) == [cell] for cell in responses.samples["action"].unique()):
+        return responses
     positions, actions = each_action(responses.samples["action"])
-    if len(positions) > len(responses):
-        responses = responses[positions]
+    responses = responses[positions]
     return replace(responses, samples=responses.samples.assign(action=actions))
 
 

@@ -1,7 +1,8 @@
-"""Ridge regression in sample space, with its penalty tuned on held-out blocks in closed form."""
+"""Ridge regression over samples or inputs, whichever are fewer, with its penalty tuned on held-out blocks."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -11,12 +12,16 @@ from pydantic import PositiveFloat
 from actdecode.data import Array
 from actdecode.decode.models.base import Model, Table
 from actdecode.decode.models.regression import REGRESSORS, Layers, Regression
+from actdecode.decode.models.ridge_primal import primal_path
 from actdecode.decode.preprocessing.gram import centre
 from actdecode.decode.scores import Scores, fit_temperature
 from actdecode.decode.training import TrainingSet, scored_count
 
 PENALTIES = np.logspace(-2, 2, 7)
 """As multiples of the samples' mean squared length."""
+TALL = 1.5
+"""With this many times more samples than inputs, the regression is solved over the inputs."""
+MOST_SCORES = 1 << 21
 
 
 @dataclass
@@ -43,13 +48,20 @@ class Ridge(Model):
     def refits(self, training: TrainingSet, tests: Array, labellings: Iterable[Array]) -> Iterator[Array]:
         """Yield the (tests, codes) scores for each labelling. The work that needs no labels is done once."""
         inputs, blocks = training.rows(training.scored), training.blocks[training.scored]
+        if len(inputs) > TALL * inputs.shape[1]:
+            return _primal_refits(inputs, blocks, self.alpha, tests, iter(labellings))
         mean, gram = centre(inputs, blocks)
         kernel = np.c_[(tests - mean) @ inputs.T, np.ones(len(tests), np.float32)]
         return RidgePath.of(gram, blocks, self.alpha).classify(kernel, labellings)
 
     def memory(self, samples: pd.DataFrame, inputs: int, tests: int, mixup: bool) -> float:
-        """The scaled samples, and a few matrices over pairs of them for each penalty."""
+        """The scaled samples, and a few matrices over pairs of them, or of inputs, for each penalty."""
         count = scored_count(samples)
+        if count > TALL * inputs:
+            blocks = min(samples["subject"].nunique() * samples["run"].nunique(), 2 * count // inputs)
+            return (
+                16 * count * inputs + (4 * blocks + 40) * inputs**2 + 80 * count * samples["action"].nunique()
+            )
         return 4 * count * inputs + (52 if self.alpha else 110) * count**2
 
     @staticmethod
@@ -78,15 +90,49 @@ def fit_ridge(
     -------
     The regression, and the (samples, outputs) predictions made without each sample's block.
     """
+    if len(inputs) > TALL * inputs.shape[1]:
+        mean, penalties = _centre_inputs(inputs, alpha)
+        weights, predictions = primal_path(inputs, targets, blocks, penalties)
+        best = np.square(predictions - targets).sum(axis=(1, 2)).argmin()
+        weight, intercept = weights[best, :-1], weights[best, -1]
+        return Layers((weight,), (intercept - mean @ weight,)), predictions[best]
     mean, gram = centre(inputs, blocks)
     dual, intercept, held_out = RidgePath.of(gram, blocks, alpha).solve(targets)
     weight = inputs.T @ dual
     return Layers((weight,), (intercept - mean @ weight,)), held_out
 
 
+def _penalties(power: float, alpha: float | None) -> Array:
+    """Return the penalties to try, for samples of some mean squared length."""
+    return PENALTIES * (power or 1) if alpha is None else np.array([max(alpha, 1e-6 * (power or 1))])
+
+
+def _centre_inputs(inputs: Array, alpha: float | None) -> tuple[Array, Array]:
+    """Centre inputs in place. Return their mean, and the penalties to try."""
+    mean = inputs.mean(axis=0, dtype=float).astype(np.float32)
+    inputs -= mean
+    return mean, _penalties(float(np.einsum("sv,sv->s", inputs, inputs).mean()), alpha)
+
+
+def _primal_refits(
+    inputs: Array, blocks: Array, alpha: float | None, tests: Array, labellings: Iterator[Array]
+) -> Iterator[Array]:
+    """Yield the tests' scores for each labelling. Several are fitted at once, as one regression's outputs."""
+    mean, penalties = _centre_inputs(inputs, alpha)
+    tests = np.c_[tests - mean, np.ones(len(tests), np.float32)]
+    for first in labellings:
+        batch = [first, *islice(labellings, MOST_SCORES // (len(first) * (first.max() + 1)))]
+        codes = np.max(batch) + 1
+        targets = np.eye(codes, dtype=np.float32)[np.transpose(batch)].reshape(len(first), -1)
+        weights, held_out = primal_path(inputs, targets, blocks, penalties)
+        errors = np.square(held_out - targets).sum(axis=1).reshape(len(penalties), -1, codes).sum(axis=2)
+        for number, best in enumerate(errors.argmin(axis=0)):
+            yield tests @ weights[best, :, number * codes : (number + 1) * codes]
+
+
 @dataclass(frozen=True, eq=False)
 class RidgePath:
-    """All of ridge regression that needs no targets, so that new labels cost only a few products.
+    """All of ridge regression over samples that needs no targets, so that new labels cost only a few products.
 
     Attributes
     ----------
@@ -105,7 +151,7 @@ class RidgePath:
         from scipy.linalg import lapack
 
         n, power = len(kernel), float(np.trace(kernel)) / len(kernel) or 1.0
-        penalties = PENALTIES * power if alpha is None else [max(alpha, 1e-6 * power)]
+        penalties = _penalties(power, alpha)
         groups = [np.flatnonzero(blocks == block) for block in np.unique(blocks)] if blocks.any() else []
         duals = np.empty((len(penalties), n + 1, n), np.float32)
         errors = np.empty((len(penalties), n, n), np.float32)
