@@ -27,6 +27,8 @@ from actdecode.store.atomic import require_suffix
 
 Videos = Literal["same", "new", "unknown"]
 NOVELTY = {"same": [False], "new": [True], "unknown": [False, True]}
+OWN_EVIDENCE = 1.8
+"""How much surer a person's own templates make the answers. One response to each video cannot measure it."""
 
 
 class Recipe(Protocol):
@@ -330,7 +332,7 @@ class Fitted:
             alignment, scale = self._align(
                 source, np.searchsorted(self.videos, seen), space if local else None
             )
-            scales[:, 0] = scale or scales[:, 0]
+            scales = scales * scale
         return replace(self, person=Person(space, scaler, alignment, scales, True, scaling=scaling))
 
     def save(self, path: str | Path) -> None:
@@ -360,19 +362,23 @@ class Fitted:
         some = 0 < len(asked) < len(self.videos)
         return rows - rows.mean(axis=0) + (self.templates[asked].mean(axis=0) if some else 0)
 
-    def _align(self, source: Array, videos: Array, space: Space | None) -> tuple[Alignment, float | None]:
-        """Align a person's responses to the training videos at some positions, and perhaps set a temperature.
+    def _align(self, source: Array, videos: Array, space: Space | None) -> tuple[Alignment, Array]:
+        """Align a person's responses to the training videos at some positions.
 
+        Also return the (2,) factors that this brings to the inverse temperatures, for the same videos and new ones.
         If they cover every action, later responses resemble some of them, and the whole map is used.
         """
         video, shown = each_action(self.video_actions[videos])
         named, actions = np.isin(shown, self.model.actions), self.model.actions.tolist()
         covered = space is not None and set(self.actions) <= set(shown.tolist())
         if covered or self.decoder.regresses or not named.any():
-            return Alignment.fit(source, self.templates[videos], space)[0], None
+            return Alignment.fit(source, self.templates[videos], space)[0], np.full(
+                2, OWN_EVIDENCE if covered and not self.decoder.regresses else 1
+            )
 
         def score(images: Array) -> Scores:
             return self.model.decision_function(self._inputs(images[video[named]]), actions, self.readout)
 
         truth = np.searchsorted(actions, shown[named])
-        return judged_alignment(source, self.templates[videos], space, score, truth)
+        alignment, scale = judged_alignment(source, self.templates[videos], space, score, truth)
+        return alignment, np.array([scale / self.model.inverse_temperature[0, 0], 1])

@@ -13,8 +13,9 @@ LOG_SPREADS = np.log([0.02, 30])
 LEAST_LOGIT = -700
 """Below this, a float's exponential is zero."""
 RANKING_SCALES = np.geomspace(0.3, 9, 9).tolist()
-OUTLIERS = 0.05
-"""The share of samples that `ranking_loss` expects to show nothing."""
+RANKING_FLOOR = 2.0
+"""Times chance, and up to 0.1, this is added to each probability in `ranking_loss`: a bad miss then costs
+little more than a plain one."""
 NEW_VIDEO_FACTOR = 0.6
 """The share of the inverse temperature that is left for new videos, where the training set cannot measure it."""
 
@@ -104,7 +105,7 @@ def ranking_loss(scores: Array, truth: Array) -> Array:
     losses = []
     for scale in RANKING_SCALES:
         probability = np.exp(scale * true) / np.exp(scale * logits).sum(axis=0)
-        losses.append(-np.log(probability + OUTLIERS / actions).sum(axis=-1))
+        losses.append(-np.log(probability + min(RANKING_FLOOR / actions, 0.1)).sum(axis=-1))
     return np.stack(losses, axis=-1)
 
 

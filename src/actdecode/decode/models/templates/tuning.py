@@ -56,14 +56,14 @@ VOXEL_WEIGHT = 0.4
 """The least weight of `BY_VOXEL` in a blend. It assumes the least, and so carries over best to new videos."""
 FEWEST_NOVEL = 100
 """The held-out samples that it takes to measure a temperature of their own for new videos."""
-MOST_EVIDENCE = 100
+MOST_EVIDENCE = 150
 """The most independent samples that the held-out ones count as. They count half, since they share their runs."""
 INNER_TEMPLATES, INNER_RESIDUALS = 200, (300, 800)
 MANY_VOXELS, ENOUGH_IF_MANY = 3000, 150
 """Inner folds use at most so many templates and residuals, and with many voxels they hold out fewer samples."""
 UNTUNED_VIEWS: dict[View, tuple[float, float]] = {BY_VOXEL: (0.5, 7.0), (HighPass,): (0.5, 7.0)}
 """With one sample of each action, the model correlates, and whitens only the strongest shared patterns."""
-UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.0, 20.0
+UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.5, 25.0
 """With nothing to hold out, the true action is expected to stand this many standard deviations above the others."""
 
 
@@ -78,13 +78,26 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class InnerFold:
-    """Held-out samples, and a `MetricPath` for each view. Its rows are the samples, scaled both ways."""
+    """One split of the training set.
+
+    Attributes
+    ----------
+    valid, truth : (samples,) int
+        The held-out samples' positions, and their actions' places among the templates' sorted actions.
+    moments
+        The templates' labels.
+    paths
+        One for each view. Its rows are the held-out samples, and then some of them under inductive scaling.
+    residuals, share
+        How many samples the noise was measured on, and the share of their videos' samples that the templates had.
+    """
 
     valid: Array
     moments: Moments
     paths: list[MetricPath]
     truth: Array
     residuals: int
+    share: float
 
     @classmethod
     def of(cls, training: TrainingSet, fit: Array, valid: Array, views: list[View]) -> Self:
@@ -99,8 +112,9 @@ class InnerFold:
             seen = through(moments, view, training)
             paths.append(seen.path(reduce(lambda rows, step: step(rows), seen.filters, rows)))
         truth = np.searchsorted(np.unique(moments.action), training.action[valid])
+        share = len(fit) / np.isin(training.video_codes, training.video_codes[np.r_[fit, valid]]).sum()
         labels = replace(moments, means=np.empty((0, 0)), residuals=np.empty((0, 0)))
-        return cls(valid, labels, paths, truth, min(len(fit), most))
+        return cls(valid, labels, paths, truth, min(len(fit), most), float(share))
 
     def losses(self, products: Array, gram: Array, shrinkages: Array, gains: Array) -> Array:
         """Return the `ranking_loss` of (gains, candidates), which differ in their metric or in their shrinkage."""
@@ -163,7 +177,10 @@ def tune(training: TrainingSet) -> Choice:
     ridges *= np.sqrt(residuals / folds[0].residuals)
     settings = zip(views, weights.tolist(), ridges.tolist(), strict=True)
     blend = {view: (weight, ridge) for view, weight, ridge in settings if weight}
-    return Choice(blend, shrinkage, _temperatures(folds, metrics, shrinkage, training))
+    # The whole fit has more samples behind each template, so its templates deserve more trust.
+    more = 1 / np.mean([fold.share for fold in folds])
+    final = replace(shrinkage, noise=shrinkage.noise / more, gain=shrinkage.gain * more ** (1 / 3))
+    return Choice(blend, final, _temperatures(folds, metrics, shrinkage, training))
 
 
 def untuned_temperatures(gram: Array) -> Array:
