@@ -104,3 +104,13 @@ def test_without_a_common_space_voxels_of_pure_noise_are_ignored():
     )
     fitted = Decoder().fit(Responses.concat(others)).calibrate(person[:40])
     assert accuracies(fitted, person[40:])[0] > 0.45
+
+
+def test_a_training_subject_of_pure_noise_gets_little_say():
+    rng, action = np.random.default_rng(0), np.arange(30)
+    patterns = rng.normal(size=(30, 200))
+    people = [session(rng, patterns * (name != "e"), action, action * 0, subject=name) for name in "abcde"]
+    templates = Decoder().fit(Responses.concat(people)).templates
+    assert (
+        np.corrcoef(templates.ravel(), people[-1].values.ravel())[0, 1] < 0.05
+    )  # a fifth share would give 0.25

@@ -11,6 +11,7 @@ import pandas as pd
 from actdecode.data import Array, Features, Responses, Space
 from actdecode.data.names import split_actions
 from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.preprocessing.weighting import subject_weights
 from actdecode.decode.targets import FeatureTarget
 
 if TYPE_CHECKING:
@@ -120,6 +121,11 @@ class TrainingSet:
         """The (videos, voxels) robust mean of the scaled responses to each stimulus, in sorted order."""
         return self.means(np.arange(len(self.stimulus)), self.video_codes, robust=True)
 
+    @cached_property
+    def typicality(self) -> Array:
+        """(samples,) weights, from `subject_weights`."""
+        return subject_weights(self.responses.values, self.subject, self.action_codes, self.scalers)
+
     def log_prior(self, actions: Array) -> Array:
         """Return the log of how much commoner than the average some training actions are.
 
@@ -176,14 +182,15 @@ class TrainingSet:
     def means(self, which: Array, codes: Array, robust: bool = False) -> Array:
         """Return the (codes, voxels) means of the scaled samples at some positions, by their code.
 
-        `robust` gives a sample less weight the larger it is, as suits noise with a Student's t distribution.
+        `robust` weighs a sample by its subject's `typicality`, and less the larger it is, as suits noise with a
+        Student's t distribution.
         """
         voxels = self.responses.values.shape[1]
         total, weights = np.zeros((codes.max() + 1, voxels), np.float32), np.ones(len(which), np.float32)
         for places, rows in self.blocks_of(which):
             if robust:
                 power = np.maximum(np.einsum("sv,sv->s", rows, rows), voxels / 2)
-                weights[places] = (T_FREEDOM + voxels) / (T_FREEDOM + power)
+                weights[places] = self.typicality[which[places]] * (T_FREEDOM + voxels) / (T_FREEDOM + power)
                 rows *= weights[places, None]
             for code, row in zip(codes[places], rows, strict=True):
                 total[code] += row

@@ -44,6 +44,7 @@ the residuals also hold signal, which is not to be whitened away."""
 SHRINKAGES = np.array([0.02, 0.25, 0.9, 3.0])
 GAINS = np.array([(0.4, 1), (0.4, 0), (0.6, 0), (0.8, 0), (1, 0)], np.float32)
 """Pairs of a `Shrinkage`'s gain and equalising. The first is correlation, and the last is plain LDA."""
+USUAL_GAIN = 0.75
 FIRST_GAINS = np.array([(0.4, 1), (0.7, 0)], np.float32)
 """Those under which the views are compared."""
 FEWEST_FOR_PATCHES = 12
@@ -177,9 +178,9 @@ def tune(training: TrainingSet) -> Choice:
     ridges *= np.sqrt(residuals / folds[0].residuals)
     settings = zip(views, weights.tolist(), ridges.tolist(), strict=True)
     blend = {view: (weight, ridge) for view, weight, ridge in settings if weight}
-    # The whole fit has more samples behind each template, so its templates deserve more trust.
-    more = 1 / np.mean([fold.share for fold in folds])
-    final = replace(shrinkage, noise=shrinkage.noise / more, gain=shrinkage.gain * more ** (1 / 3))
+    # The whole fit has more samples behind each template, and its test subject is not one of the few held out.
+    share = float(np.mean([fold.share for fold in folds]))
+    final = replace(shrinkage, noise=shrinkage.noise * share, gain=(2 * shrinkage.gain + USUAL_GAIN) / 3)
     return Choice(blend, final, _temperatures(folds, metrics, shrinkage, training))
 
 
