@@ -1,98 +1,96 @@
-"""Accuracy on the real subjects, as Markdown: ``python benchmarks/accuracy.py [protocols] [peers] [backbones]``."""
+"""Accuracy on all the real data, as Markdown: ``python benchmarks/accuracy.py [default] [peers] [backbones]``."""
 
 import sys
-from dataclasses import replace
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import numpy as np
-from real import example, himalaya_top1, zscored
+import real_sets
+from peers import PEERS, ridge, top1
+from real import example
 from video import test_weights
 
-from actdecode import Backbone, Decoder, Features, Responses, evaluate, interval
+from actdecode import Backbone, Decoder, Features, HoldOut, Responses, evaluate, interval
 from actdecode.evaluation.design import Design
 from actdecode.evaluation.statistics import calibration_error
 from actdecode.study.features import load_features
 
-ACROSS = ("new-subject", "new-video", "calibrated")
+TEXT_BACKBONES = ("microsoft/xclip-base-patch32", "google/siglip-base-patch16-224")
+
+
+class Analysis(NamedTuple):
+    name: str
+    responses: Responses
+    protocol: str | HoldOut
+
+
+def analyses(plan) -> Iterator[Analysis]:
+    """Yield the analyses that need no features, so that the peers can run them too."""
+    mdtb, actions = real_sets.mdtb(), plan.read()
+    yield Analysis("mdtb, `within-subject`", mdtb, "within-subject")
+    yield Analysis("mdtb, `new-subject`", mdtb, "new-subject")
+    yield Analysis("mdtb, the group and the other half", mdtb, HoldOut("subject", "run", calibrate=True))
+    yield Analysis("Fingers, `within-subject`", real_sets.fingers(), "within-subject")
+    yield Analysis("Haxby, `within-subject`", real_sets.haxby(), "within-subject")
+    yield Analysis("Sherlock scenes, `new-subject`", real_sets.sherlock(), "new-subject")
+    for protocol in ("new-subject", "new-video", "calibrated", "calibrated-new-video"):
+        yield Analysis(f"Tarhan-Konkle, `{protocol}`", actions, protocol)
+
+
+def row(*cells: object) -> None:
+    print(
+        "|", " | ".join(f"{100 * c:.1f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True
+    )
+
+
+def head(*names: str) -> None:
+    print()
+    row(*names)
+    print("|---" * len(names) + "|")
 
 
 def show(name: str, found) -> None:
-    mean, top1 = found.scores().mean(numeric_only=True), interval(found)
-    cells = [f"{top1.mean:.1%} ({top1.low:.1%} to {top1.high:.1%})"]
-    cells += [f"{mean[measure]:.1%}" for measure in ("top1_strict", "top5", "pairwise", "identify")]
-    print(f"| {name} | {found.protocol} | {' | '.join(cells)} | {calibration_error(found):.1%} |", flush=True)
+    mean, bounds = found.scores().mean(numeric_only=True), interval(found)
+    measures = mean[["top1_strict", "top5", "pairwise", "identify"]]
+    top = f"{100 * bounds.mean:.1f} ({100 * bounds.low:.1f} to {100 * bounds.high:.1f})"
+    row(name, mean["chance"], top, *measures, float(calibration_error(found)))
 
 
-def protocols(plan, responses) -> None:
-    features = load_features(plan.analyses[0].backbone, plan.stimuli, plan.runner)
-    bare = Responses.of(responses.values, **responses.samples.to_dict("series"))
-    for protocol in (*ACROSS, "new-action"):
-        show("default", evaluate(Decoder(), responses, features, protocol, runner=plan.runner))
-    for protocol in ACROSS:
-        show("default, bare arrays", evaluate(Decoder(), bare, None, protocol, runner=plan.runner))
-    show(
-        "default, no common space",
-        evaluate(Decoder(align="shared"), bare, None, "calibrated", runner=plan.runner),
-    )
+SCORES = "Chance", "Top-1 (95% interval)", "Strict", "Top-5", "Pairwise", "Identify", "Calibration error"
 
 
-def peers(plan, responses) -> None:
-    from fmralign import PairwiseAlignment
-    from sklearn.cluster import KMeans
-    from sklearn.linear_model import RidgeClassifierCV
-
-    for protocol in ACROSS:
-        show(
-            "our tuned ridge", evaluate(Decoder(model="ridge"), responses, None, protocol, runner=plan.runner)
-        )
-    for protocol in ACROSS[:2]:
-        print(
-            f"| himalaya | {protocol} | {himalaya_top1(responses, Design.of(responses, protocol).folds):.1%} |",
-            flush=True,
-        )
-
-    parcels, hits = KMeans(100, random_state=0, n_init=1).fit_predict(responses.space.coordinates) + 1, []
-    for fold in Design.of(responses, "calibrated").folds:
-        train, test, own = (responses[rows] for rows in (fold.train, fold.test, fold.calibration))
-        scaled, scored = zscored(train), train.label("role") == ""
-        template = np.array(
-            [scaled[train.label("stimulus") == name].mean(axis=0) for name in own.label("stimulus")]
-        )
-        aligned = (
-            PairwiseAlignment("procrustes", parcels).fit(zscored(own), template).transform(zscored(test))
-        )
-        classifier = RidgeClassifierCV(np.logspace(2, 6, 7)).fit(
-            scaled[scored], train.label("action")[scored]
-        )
-        hits.append(np.mean(classifier.predict(aligned) == test.label("action")))
-    print(f"| fmralign, then a ridge classifier | calibrated | {np.mean(hits):.1%} |", flush=True)
+def default(plan) -> None:
+    head("Data and protocol", *SCORES)
+    features, actions = load_features(plan.analyses[0].backbone, plan.stimuli, plan.runner), plan.read()
+    for name, responses, protocol in analyses(plan):
+        show(name, evaluate(Decoder(), responses, features if "Tarhan" in name else None, protocol))
+    show("Tarhan-Konkle, `new-action`", evaluate(Decoder(), actions, features, "new-action"))
+    bare = Responses.of(actions.values, **actions.samples.to_dict("series"))
+    show("Tarhan-Konkle, `new-subject`, bare arrays", evaluate(Decoder(), bare))
+    shared = evaluate(Decoder(align="shared"), bare, protocol="calibrated")
+    show("Tarhan-Konkle, `calibrated`, no common space", shared)
 
 
-def backbones(plan, responses) -> None:
-    networks = {
-        "X3D-M": Backbone(weights=test_weights(), frames=4),
-        "DINOv2": Backbone(backbone="facebook/dinov2-small"),
-    }
-    found = {name: load_features(network, plan.stimuli, plan.runner) for name, network in networks.items()}
-    found["X-CLIP"] = load_features(plan.analyses[0].backbone, plan.stimuli, plan.runner)
-    for name, features in found.items():
-        for protocol in ("new-subject", "new-video", "new-action"):
-            show(name, evaluate(Decoder(), responses, features, protocol, runner=plan.runner))
-    layers = {
-        f"{name} {layer}": rows for name, features in found.items() for layer, rows in features.layers.items()
-    }
-    together = Features(
-        found["X-CLIP"].stimuli, layers, replace(found["X-CLIP"].readout, layer="X-CLIP embedding")
-    )
-    show("All three", evaluate(Decoder(), responses, together, "new-action", runner=plan.runner))
+def peers(plan) -> None:
+    head("Data and protocol", *PEERS, "fmralign")
+    for name, responses, protocol in analyses(plan):
+        design = Design.of(responses, protocol)
+        given = design.labelling(responses), design.folds
+        aligned = top1(ridge, *given, align=True) if design.meaning.calibrated else ""
+        row(name, *(top1(peer, *given) for peer in PEERS.values()), aligned)
+
+
+def backbones(plan) -> None:
+    head("Backbone, under `new-action`", *SCORES)
+    networks = {"X3D-M, test weights": Backbone(weights=test_weights(), frames=4)}
+    networks |= {name: Backbone(backbone=name) for name in TEXT_BACKBONES}
+    networks["Both"] = Backbone(backbone=TEXT_BACKBONES)
+    for name, network in networks.items():
+        features: Features = load_features(network, plan.stimuli, plan.runner)
+        show(name, evaluate(Decoder(), plan.read(), features, "new-action"))
 
 
 if __name__ == "__main__":
-    print(
-        "| Decoder | Protocol | Top-1 | Strict | Top-5 | Pairwise | Identify | Calibration error |\n"
-        + "|---" * 8
-        + "|"
-    )
+    parts = {part.__name__: part for part in (default, peers, backbones)}
     with example() as (_, plan):
-        parts = {part.__name__: part for part in (protocols, peers, backbones)}
         for name in sys.argv[1:] or parts:
-            parts[name](plan, plan.read())
+            parts[name](plan)

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 from harness import Cost, Row, command, measure
-from real import example, himalaya_top1
+from peers import himalaya, top1
+from real import example
 from sklearn.decomposition import PCA
 
 from actdecode import Decoder, Runner, Simulation, evaluate, permutation_test
@@ -22,7 +23,7 @@ def beside_himalaya(what: str, responses) -> tuple[Row, Cost]:
     evaluate(RIDGE, Simulation().simulate()[0])  # warms up on other data, since a repeat would reuse products
     ours = measure(lambda: found.update(ours=evaluate(RIDGE, responses).scores()["top1"].mean()))
     folds = Design.of(responses, "new-subject").folds
-    theirs = measure(lambda: found.update(theirs=himalaya_top1(responses, folds)))
+    theirs = measure(lambda: found.update(theirs=top1(himalaya, responses, folds)))
     note = "top-1 {ours:.1%} against {theirs:.1%}".format(**found)
     return Row(f"Tuned ridge, {what}", ours, "himalaya", theirs, note), theirs
 
