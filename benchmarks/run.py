@@ -11,6 +11,7 @@ from harness import Cost, Row, duration
 
 TIMED = (
     "decoding",
+    "released",
     "commands",
     "workflow",
     "readers",

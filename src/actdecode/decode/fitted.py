@@ -371,14 +371,14 @@ class Fitted:
         video, shown = each_action(self.video_actions[videos])
         named, actions = np.isin(shown, self.model.actions), self.model.actions.tolist()
         covered = space is not None and set(self.actions) <= set(shown.tolist())
-        if covered or self.decoder.regresses or not named.any():
-            return Alignment.fit(source, self.templates[videos], space)[0], np.full(
-                2, OWN_EVIDENCE if covered and not self.decoder.regresses else 1
-            )
+        if self.decoder.regresses or not named.any():
+            return Alignment.fit(source, self.templates[videos], space)[0], np.ones(2)
 
         def score(images: Array) -> Scores:
             return self.model.decision_function(self._inputs(images[video[named]]), actions, self.readout)
 
         truth = np.searchsorted(actions, shown[named])
-        alignment, scale = judged_alignment(source, self.templates[videos], space, score, truth)
+        alignment, scale = judged_alignment(source, self.templates[videos], space, score, truth, covered)
+        if covered:
+            return alignment, np.full(2, OWN_EVIDENCE)
         return alignment, np.array([scale / self.model.inverse_temperature[0, 0], 1])

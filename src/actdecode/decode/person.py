@@ -58,13 +58,18 @@ def too_few(responses: int, fewest: int) -> InputError:
 
 
 def judged_alignment(
-    source: Array, target: Array, space: Space | None, score: Callable[[Array], Scores], truth: Array
+    source: Array,
+    target: Array,
+    space: Space | None,
+    score: Callable[[Array], Scores],
+    truth: Array,
+    least: float,
 ) -> tuple[Alignment, float]:
     """Align a person as strongly as helps with videos that the alignment has not seen.
 
     Parameters
     ----------
-    source, target, space
+    source, target, space, least
         As for `Alignment.fit`.
     score, truth
         The model's scores for (videos, voxels) aligned responses, and the true action of each of their rows.
@@ -77,5 +82,5 @@ def judged_alignment(
     def loss(images: Array) -> float:
         return fit_temperature([(score(images), truth)])[1] * len(truth)
 
-    alignment, held_out = Alignment.fit(source, target, space, loss)
+    alignment, held_out = Alignment.fit(source, target, space, loss, least)
     return alignment, fit_temperature([(score(held_out), truth)])[0]

@@ -17,7 +17,7 @@ PATCH_SIZE = 800
 PATCH_CORE = 0.4
 RIDGE = 0.015
 """As a share of the calibration responses' mean squared length in a patch."""
-STRENGTHS = np.array([0, 0.35, 0.7, 1, 1.3])
+STRENGTHS = np.array([0, 0.35, 0.7, 1, 1.7, 3])
 """How much of the fitted map may be used. With few or noisy calibration videos, less is better."""
 INTERCEPT = 100.0
 """A constant in each kernel, relative to its diagonal, that leaves the intercept all but free."""
@@ -59,13 +59,18 @@ class Alignment:
 
     @classmethod
     def fit(
-        cls, source: Array, target: Array, space: Space | None, judge: Callable[[Array], float] | None = None
+        cls,
+        source: Array,
+        target: Array,
+        space: Space | None,
+        judge: Callable[[Array], float] | None = None,
+        least: float = 0,
     ) -> tuple[Self, Array]:
         """Return the map between two (videos, voxels) arrays, and each video's image under a fit without it.
 
         With a `space` that both share, each patch corrects what anatomy gives for it (local ridge). With
         none, all of one side's voxels map to all of the other's. `judge` gives the summed log loss of such
-        images, and the map is used as strongly as that supports.
+        images, and the map is used as strongly as that supports, or at the `least`.
         """
         if space is None:
             inward, outward = np.arange(source.shape[1])[None], np.arange(target.shape[1])[None]
@@ -102,7 +107,7 @@ class Alignment:
         strength = 1.0
         if judge:
             losses = np.array([judge(held_out(option)) for option in STRENGTHS.tolist()])
-            strength = float(np.average(STRENGTHS, weights=np.exp(losses.min() - losses)))
+            strength = max(least, float(np.average(STRENGTHS, weights=np.exp(losses.min() - losses))))
         fitted = cls(
             source,
             inward,
