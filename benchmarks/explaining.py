@@ -42,5 +42,6 @@ def rows(quick: bool) -> Iterator[Row]:
         theirs = measure(lambda: maps.append(himalaya_correlations(responses, features, folds)))
     work = f"Encoding the real example: {len(features.layers)} layers, {len(folds)} folds, one thread"
     gaps = np.abs(maps[0] - maps[1])
-    note = f"The voxels' correlations differ by {np.nanmean(gaps):.0e} on average, and {np.nanmax(gaps):.0e} at most."
+    close = np.mean(gaps[np.isfinite(gaps)] < 1e-3)
+    note = f"{close:.2%} of the correlations agree to 0.001. The largest gap is {np.nanmax(gaps):.3f}."
     yield Row(work, ours, "himalaya KernelRidgeCV", theirs, note)

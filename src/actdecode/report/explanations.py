@@ -55,7 +55,7 @@ def best_layers(rows: pd.DataFrame) -> pd.DataFrame:
 def curve_rows(results: Results) -> pd.DataFrame:
     """Return the points of the learning curves as text."""
     points = results.curves
-    columns = {"Curve": points["curve"].map(SIZES), "Protocol": points["protocol"], "Number": points["size"]}
+    columns = {"Curve": points["curve"].map(SIZES), "Number": points["size"]}
     intervals = list(map(span, points["low"], points["high"]))
     return pd.DataFrame(columns | {"Top-1": points["top1"].map(percent), "95% interval": intervals})
 
@@ -66,7 +66,7 @@ def describe(results: Results) -> Iterator[str]:
     if not results.encoding.empty:
         yield from _encoding(results)
     for (curve, protocol), rows in (
-        results.curves.groupby(["curve", "protocol"]) if len(results.curves) else ()
+        results.curves.groupby(["curve", "protocol"], sort=False) if len(results.curves) else ()
     ):
         sizes = in_words(rows["size"].astype(str).tolist())
         yield CURVE_METHODS[curve].format(protocol=protocol, sizes=sizes)

@@ -64,7 +64,7 @@ def draw_slices(axes: Axes, values: Array, space: Space, scale: Scale) -> None:
     # nilearn's own labels would lie on the slices.
     for number, (cut, panel) in enumerate(display.axes.items()):
         text = f"{direction} = {round(cut)}"
-        _label(panel.ax, f"L    {text}    R" if number == 0 and direction != "x" else text)
+        _label(panel.ax, f"L\N{EM SPACE}{text}\N{EM SPACE}R" if number == 0 and direction != "x" else text)
 
 
 def draw_surfaces(axes: Axes, values: Array, space: Space, meshes: Mapping[str, Mesh], scale: Scale) -> None:

@@ -30,7 +30,7 @@ SIZES = {"subjects": "Training subjects", "calibration": "Calibration videos"}
 
 
 @styled()
-def encoding(results: Results, protocol: str | None = None) -> Figure:
+def encoding(results: Results, protocol: str | None = None, width: float = PAGE) -> Figure:
     """Draw how well each layer predicts each region, against the region's noise ceiling."""
     if results.encoding.empty:
         raise InputError("These results have no encoding models. Set evaluation.encoding = true.")
@@ -40,38 +40,39 @@ def encoding(results: Results, protocol: str | None = None) -> Figure:
     table = results.encoding[results.encoding["protocol"] == (protocol or ran[0])]
     regions = list(table.groupby("roi", sort=False))[:MOST_REGIONS]
     names = layer_names(regions[0][1])
-    down = -(-len(regions) // ACROSS)
+    down = -(-len(regions) // (ACROSS if width > COLUMN else 2))
     across = -(-len(regions) // down)
-    figure = new_figure(results, min(PAGE, 1.9 + 1.7 * across), down * (0.75 + 0.15 * len(names)) + 0.2)
+    figure = new_figure(results, min(width, 1.9 + 1.7 * across), down * (0.75 + 0.15 * len(names)) + 0.2)
     grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False)
     for axes, (name, rows) in zip(grid.flat, regions, strict=False):
         _draw_layers(axes, rows)
-        axes.set_title(f"{fitted(str(name), 1.2, weight='bold')}\n{count(rows['voxels'].iloc[0], 'voxel')}")
+        axes.set_title(f"{fitted(str(name), 1, weight='bold')}\n{count(rows['voxels'].iloc[0], 'voxel')}")
     for axes in grid.flat[len(regions) :]:
         axes.set_visible(False)
-    grid[0, 0].set_yticks(range(len(names)), [fitted(name, 1.7) for name in names])
+    grid[0, 0].set_yticks(range(len(names)), [fitted(name, width / 4.2) for name in names])
     grid[0, 0].set_ylim(len(names) - 0.5, -0.5)
-    figure.supxlabel("Correlation with held-out responses (dashed: noise ceiling)", size="medium")
+    figure.supxlabel("Correlation with responses (dashed: noise ceiling)", size="medium")
     return figure
 
 
 @styled()
-def curves(results: Results) -> Figure:
+def curves(results: Results, width: float = PAGE) -> Figure:
     """Draw top-1 accuracy against the number of training subjects, and of calibration videos."""
     if results.curves.empty:
         raise InputError('These results have no curves. Set evaluation.curves = ["subjects", "calibration"].')
     groups = results.curves.groupby("curve", sort=False)
-    figure = new_figure(results, COLUMN * len(groups), 2.3)
-    panels = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
+    down, across = (1, len(groups)) if width > COLUMN else (len(groups), 1)
+    figure = new_figure(results, min(width, COLUMN * across), 2.3 * down)
+    panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
     for axes, (name, rows) in zip(panels, groups, strict=True):
         marks = protocol_marks(results, protocol := rows["protocol"].iloc[0])
         axes.fill_between(rows["size"], rows["low"], rows["high"], color=marks["color"], alpha=0.15, lw=0)
         axes.plot(rows["size"], rows["top1"], **marks)
         axes.plot(rows["size"], rows["chance"], color=GREY, linestyle="--", linewidth=0.8)
-        axes.set(xlabel=SIZES[str(name)], title=fitted(protocol, 2.8, weight="bold"))
+        axes.set(xlabel=SIZES[str(name)], ylabel="Top-1 accuracy", title=fitted(protocol, 2.8, weight="bold"))
         axes.locator_params(axis="x", integer=True)
         axes.grid(axis="y")
-    panels[0].set(ylabel="Top-1 accuracy", ylim=(0, None))
+    panels[0].set_ylim(0, None)
     as_percent(panels[0].yaxis)
     return figure
 
