@@ -69,13 +69,14 @@ def test_subjects_with_their_own_voxels_need_a_model_each(planted):
         encode(own, features)
 
 
-def test_a_study_gets_its_layers_by_region(run, refusal, tmp_path):
+def test_a_study_gets_its_layers_by_region(run, refusal, tmp_path, capsys):
     brains = Simulation(subjects=3, actions=12, feature_signal=1.5)
     responses, features = brains.simulate()
     write_features(tmp_path / "features.h5", features)
     write_image(tmp_path / "silent", ~brains.responsive, brains.space, 0)
     settings = 'protocols = "new-subject"\npermutations = 0\n'
-    assert "needs features" in refusal(responses, settings + "encoding = true\n")
+    run(responses, settings + "encoding = true\n", "check")
+    assert "no encoding models" in "".join(capsys.readouterr())
     assert "not calibrated" in refusal(responses, settings + 'encoding = "calibrated"\n' + FEATURES)
     assert "Did you mean 'new-video'" in refusal(responses, settings + 'encoding = "new-vidoe"\n' + FEATURES)
     one_set = responses[responses.label("set") == "1"]

@@ -18,6 +18,11 @@ from actdecode.study.plan import Analysis, Plan
 from actdecode.study.questions import Questions
 from actdecode.study.settings import Study
 
+NO_ENCODING = (
+    "There will be no encoding models, because no decoder of this run has features. Name a backbone under "
+    "[features], and give each stimulus a 'file'."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Checked:
@@ -70,8 +75,9 @@ class Checked:
         return pd.DataFrame(rows)
 
     def warnings(self) -> list[str]:
-        """Say which protocols can give no verdict on the responses, and why."""
-        return [
+        """Say which protocols can give no verdict on the responses, and what else will be left out, and why."""
+        featureless = self.plan.study.evaluation.encoding and not self.plan.backbones
+        return [NO_ENCODING] * bool(featureless) + [
             f"Under {name!r} the verdict will be '{'confounded' if design.confound else 'not tested'}'. "
             f"{design.confound or design.obstacle}"
             for name, design in self.designs.items()

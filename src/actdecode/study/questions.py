@@ -50,9 +50,9 @@ class Questions:
             return found
 
         encodings = []
-        if asked.encoding:
+        if asked.encoding and plan.backbones:
             with _setting("encoding"):
-                _check_encoding(plan, responses)
+                _check_regions(plan, responses)
                 if asked.encoding is True:
                     chosen = suitable(_tests_new_videos, "new-video")
                 else:
@@ -72,12 +72,7 @@ def _tests_new_videos(design: Design) -> bool:
     return design.meaning.repeated_videos < 0.5 and not design.meaning.calibrated
 
 
-def _check_encoding(plan: Plan, responses: Responses) -> None:
-    if not plan.backbones:
-        raise InputError(
-            "An encoding model needs features of the stimuli, and no decoder of this run has any. Name a backbone "
-            "under [features], and give each stimulus a 'file'."
-        )
+def _check_regions(plan: Plan, responses: Responses) -> None:
     for region in plan.study.regions.values():
         for space in set(responses.spaces.values()):
             region.columns(space)
