@@ -72,6 +72,7 @@ def test_calibration_stimuli_are_scored_only_under_new_action():
         ("new-action", design(actions=3), "four or more actions"),
         ("new-action", design(), "needs video features"),
         ("calibrated", design(actions=3), "4 or more calibration videos"),
+        ("calibrated", design(videos=1, runs=1), "no responses to calibrate on"),
         ("new-subjects", design(), "Did you mean 'new-subject'"),
     ],
 )
