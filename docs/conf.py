@@ -33,7 +33,6 @@ nb_merge_streams = True
 
 default_role = "literal"
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 autosummary_generate = False
 # Where a type would stand, the docstrings give a shape. These show it as text, and look for no class of that name.

@@ -107,6 +107,8 @@ def _api_entry(name: str) -> list[str]:
     if not inspect.isclass(item):
         return [f".. autofunction:: {name}"]
     lines = [f".. autoclass:: {name}", "   :members:"]
+    if issubclass(item, BaseModel):
+        item.model_rebuild()  # until then, its signature does not name its keywords
     if issubclass(item, BaseModel | Model):
         lines.append("   :inherited-members: BaseModel")
     if hidden := [member for member in dir(item) if INTERNAL.fullmatch(f"{item.__name__}.{member}")]:
@@ -144,17 +146,6 @@ def keep_first_line(app: "Sphinx", kind: str, name: str, item: Any, options: Any
         lines[:0] = ["..", ""]
 
 
-def name_keywords(
-    app: "Sphinx", kind: str, name: str, item: Any, options: Any, *call: str
-) -> tuple[str, ...]:
-    """Show a class of settings with its keywords and their defaults, where pydantic has ``(**data)``."""
-    if call[0] != "(**data)":
-        return call
-    parameters = [p.replace(annotation=p.empty) for p in inspect.signature(item).parameters.values()]
-    return str(inspect.Signature(parameters)), ""
-
-
 def setup(app: "Sphinx") -> None:
-    app.connect("autodoc-process-signature", name_keywords)
     app.connect("autodoc-process-docstring", keep_first_line, priority=400)
     app.connect("source-read", fill_in)
