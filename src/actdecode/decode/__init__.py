@@ -1,7 +1,8 @@
 """Everything that is fitted on brain data."""
 
+from actdecode.decode.answers import Answers
 from actdecode.decode.decoder import Decoder
-from actdecode.decode.fitted import Answers, Fitted
+from actdecode.decode.fitted import Fitted
 from actdecode.decode.loading import load_decoder
 from actdecode.decode.models import KNN, MLP, Ridge, Templates
 from actdecode.decode.models.mlp.mixup import Mixup

@@ -11,6 +11,7 @@ import pandas as pd
 from actdecode.data import Array, Features, InputError, Readout, Responses, Space, listing, suggest
 from actdecode.data.codec import encode, storable
 from actdecode.data.loading import Niimg
+from actdecode.decode.answers import Answers
 from actdecode.decode.files import write_arrays
 from actdecode.decode.models.base import Model, Predictor
 from actdecode.decode.models.outside.state import to_plain
@@ -42,32 +43,6 @@ class Recipe(Protocol):
     def align(self) -> str: ...
     @property
     def regresses(self) -> bool: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """What a decoder makes of one person's test responses.
-
-    Attributes
-    ----------
-    log_probabilities : (samples, actions)
-        NaN if the decoder has no way to name the actions.
-    strict : (samples, actions)
-        The same under inductive scaling, where no test response bears on another.
-    match : (samples, candidates) or None
-        Scores for which video was seen, if the decoder can tell.
-    transductive
-        Whether the test responses set their own scaling.
-    details
-        The numbers of ``voxels`` and of principal ``components`` that were used. After alignment on a film,
-        also its ``shared_dimensions`` and ``time_bins``.
-    """
-
-    log_probabilities: Array
-    strict: Array
-    match: Array | None
-    transductive: bool
-    details: dict[str, float]
 
 
 @storable

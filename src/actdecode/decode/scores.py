@@ -1,4 +1,4 @@
-"""From a model's decision function to calibrated probabilities, by temperature scaling (Guo et al. 2017)."""
+"""From a model's decision function to calibrated probabilities, by temperature scaling."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

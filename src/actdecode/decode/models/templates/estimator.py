@@ -8,10 +8,9 @@ import pandas as pd
 from actdecode.data import Array
 from actdecode.decode.models.base import Model, Table
 from actdecode.decode.models.templates.discriminant import Discriminant
+from actdecode.decode.models.templates.inner import INNER_TEMPLATES, through
 from actdecode.decode.models.templates.tuning import (
-    INNER_TEMPLATES,
     assemble,
-    through,
     tune,
     untuned_temperatures,
 )

@@ -22,7 +22,8 @@ ENOUGH_RESIDUALS = 1100
 """Nor below the share of this many residuals that there are: with enough, the covariance itself does better."""
 PATCH_SIZE = 300
 PATCH_CORE = 1.0
-PATCH_RANK = 24
+PATCH_RANKS, TEMPLATES_PER_PATTERN = (24, 48), 5
+"""The least and the most patterns that a patch keeps. More templates span more of them."""
 PATCH_RIDGE = 0.05
 """Added to a patch's noise, as a share of the patch's whole variance."""
 HALF_GAIN = 0.15
@@ -148,7 +149,8 @@ class PatchFilter:
     def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
         """Find each patch's leading patterns, then order and weigh them by their ratio of signal to noise."""
         columns, templates = cover(space, PATCH_SIZE, PATCH_CORE)[0], len(means)
-        rank = min(PATCH_RANK, columns.shape[1], max(templates - 1, 1))  # centring took one
+        rank = int(np.clip(templates // TEMPLATES_PER_PATTERN, *PATCH_RANKS))
+        rank = min(rank, columns.shape[1], max(templates - 1, 1))  # centring took one
         bases = _leading_patterns(means, columns, rank)
         outputs = _through(bases, columns, means, residuals)
         signal, noise = (part @ part.mT for part in np.split(outputs, [templates], axis=2))

@@ -5,33 +5,32 @@ its candidates, weighted by their likelihood on the held-out samples.
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Self
 
 import numpy as np
 
 from actdecode.data import Array
-from actdecode.decode.models.templates.discriminant import Discriminant, Shrinkage, log_likelihoods
+from actdecode.decode.models.templates.discriminant import Discriminant, Shrinkage
 from actdecode.decode.models.templates.filters import (
     ENOUGH_RESIDUALS,
-    Filter,
     HighPass,
     PatchFilter,
     Smoothing,
     VoxelFilter,
 )
+from actdecode.decode.models.templates.inner import (
+    InnerFold,
+    View,
+    inductive_sample,
+    inner_folds,
+    relative_noise,
+)
 from actdecode.decode.models.templates.whitening import (
-    FEW_VOXELS,
-    MetricPath,
     Moments,
     assign_templates,
     residual_limit,
 )
-from actdecode.decode.scores import NEW_VIDEO_FACTOR, HeldOut, fit_temperature, ranking_loss, temperatures
-from actdecode.decode.training import ENOUGH_VALIDATION, TrainingSet, some
-
-View = tuple[type[Filter], ...]
-"""Filters that are applied in turn."""
+from actdecode.decode.scores import NEW_VIDEO_FACTOR, HeldOut, fit_temperature, temperatures
+from actdecode.decode.training import TrainingSet
 
 BY_VOXEL: View = (VoxelFilter, HighPass)
 SMOOTHED: View = (HighPass, Smoothing, VoxelFilter)
@@ -59,9 +58,6 @@ FEWEST_NOVEL = 100
 """The held-out samples that it takes to measure a temperature of their own for new videos."""
 MOST_EVIDENCE = 150
 """The most independent samples that the held-out ones count as. They count half, since they share their runs."""
-INNER_TEMPLATES, INNER_RESIDUALS = 200, (300, 800)
-MANY_VOXELS, ENOUGH_IF_MANY = 3000, 150
-"""Inner folds use at most so many templates and residuals, and with many voxels they hold out fewer samples."""
 UNTUNED_VIEWS: dict[View, tuple[float, float]] = {BY_VOXEL: (0.5, 7.0), (HighPass,): (0.5, 7.0)}
 """With one sample of each action, the model correlates, and whitens only the strongest shared patterns."""
 UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.5, 25.0
@@ -75,73 +71,6 @@ class Choice:
     views: dict[View, tuple[float, float]]
     shrinkage: Shrinkage
     inverse_temperature: Array | None
-
-
-@dataclass(frozen=True, eq=False)
-class InnerFold:
-    """One split of the training set.
-
-    Attributes
-    ----------
-    valid, truth : (samples,) int
-        The held-out samples' positions, and their actions' places among the templates' sorted actions.
-    moments
-        The templates' labels.
-    paths
-        One for each view. Its rows are the held-out samples, and then some of them under inductive scaling.
-    residuals, share
-        How many samples the noise was measured on, and the share of their videos' samples that the templates had.
-    """
-
-    valid: Array
-    moments: Moments
-    paths: list[MetricPath]
-    truth: Array
-    residuals: int
-    share: float
-
-    @classmethod
-    def of(cls, training: TrainingSet, fit: Array, valid: Array, views: list[View]) -> Self:
-        """Fit each view on the samples at the positions `fit`."""
-        voxels = training.responses.values.shape[1]
-        most = residual_limit(voxels)
-        most = most if voxels <= FEW_VOXELS else min(most, int(np.clip(len(fit) // 5, *INNER_RESIDUALS)))
-        moments, paths = Moments.of(training, fit, most), []
-        inductive = training.group(training.responses.values[_some_of(valid)])
-        rows = np.vstack([training.rows(valid), inductive])
-        for view in views:
-            seen = through(moments, view, training)
-            paths.append(seen.path(reduce(lambda rows, step: step(rows), seen.filters, rows)))
-        truth = np.searchsorted(np.unique(moments.action), training.action[valid])
-        share = len(fit) / np.isin(training.video_codes, training.video_codes[np.r_[fit, valid]]).sum()
-        labels = replace(moments, means=np.empty((0, 0)), residuals=np.empty((0, 0)))
-        return cls(valid, labels, paths, truth, min(len(fit), most), float(share))
-
-    def losses(self, products: Array, gram: Array, shrinkages: Array, gains: Array) -> Array:
-        """Return the `ranking_loss` of (gains, candidates), which differ in their metric or in their shrinkage."""
-        noise = shrinkages[:, None, None] * np.diag(relative_noise(self.moments.count))
-        mixtures = np.linalg.solve(gram + noise, gram).astype(np.float32)
-        gain, equalising = gains.T[:, :, None, None, None]
-        scores = log_likelihoods(products[:, : len(self.valid)], gram, mixtures, gain, equalising)
-        return ranking_loss(_best_of_each(np.moveaxis(scores, -1, 0), self.moments.action), self.truth)
-
-    def metric(self, weights: Array, ridges: Array) -> tuple[Array, Array]:
-        """Return what a `MetricPath` gives for one ridge, in a blend of the views."""
-        pairs = [path(ridge[None]) for path, ridge in zip(self.paths, ridges, strict=True)]
-        products, gram = (np.average(side, axis=0, weights=weights) for side in zip(*pairs, strict=True))
-        return products.astype(np.float32), gram.astype(np.float32)
-
-
-def through(moments: Moments, view: View, training: TrainingSet) -> Moments:
-    """Return moments as a view sees them."""
-    for kind in view:
-        moments = moments.filtered(kind, training)
-    return moments
-
-
-def relative_noise(count: Array) -> Array:
-    """Return the noise of templates with these numbers of samples, relative to their average."""
-    return (1 / count) / np.mean(1 / count)
 
 
 def assemble(moments: Moments, gram: Array, shrinkage: Shrinkage, training: TrainingSet) -> Discriminant:
@@ -160,7 +89,7 @@ def tune(training: TrainingSet) -> Choice:
     residuals = min(samples, residual_limit(voxels))
     cheap = residuals * voxels * min(residuals, voxels) < CHEAP
     views = _views(training, residuals, cheap)
-    if not (folds := _inner_folds(training, views)):
+    if not (folds := inner_folds(training, views)):
         return Choice(UNTUNED_VIEWS, Shrinkage(SHRINKAGES[0], *GAINS[0].tolist()), None)
 
     weights, ridges = _weigh_views(folds, USUAL_RIDGES[: len(training.scalers)][-1])
@@ -192,7 +121,7 @@ def untuned_temperatures(gram: Array) -> Array:
 
 def held_out_loss(training: TrainingSet) -> float:
     """Return the inner folds' loss in the first view alone, to compare ways of preparing a training set."""
-    folds = _inner_folds(training, [BY_VOXEL])
+    folds = inner_folds(training, [BY_VOXEL])
     losses = [fold.losses(*fold.paths[0](RIDGES[1::2]), SHRINKAGES[1:2], FIRST_GAINS) for fold in folds]
     return float(np.sum(losses, axis=0).min())
 
@@ -208,13 +137,6 @@ def _views(training: TrainingSet, residuals: int, cheap: bool) -> list[View]:
     ]
 
 
-def _inner_folds(training: TrainingSet, views: list[View]) -> list[InnerFold]:
-    template = assign_templates(training, np.arange(len(training.responses)))
-    chosen = np.flatnonzero(np.isin(template, some(np.unique(template), INNER_TEMPLATES)))
-    enough = ENOUGH_VALIDATION if training.responses.values.shape[1] <= MANY_VOXELS else ENOUGH_IF_MANY
-    return [InnerFold.of(training, fit, valid, views) for fit, valid in training.inner_folds(chosen, enough)]
-
-
 def _weigh_views(folds: list[InnerFold], usual: float) -> tuple[Array, Array]:
     """Return each view's weight and ridge."""
     losses = [
@@ -227,15 +149,6 @@ def _weigh_views(folds: list[InnerFold], usual: float) -> tuple[Array, Array]:
     weights = posterior.sum(axis=1) / posterior.sum()
     weights[weights < LEAST_WEIGHT] = 0
     return weights / weights.sum(), ridges
-
-
-def _best_of_each(scores: Array, action: Array) -> Array:
-    """Return each action's highest scores, (actions, ...), from its templates' (templates, ...)."""
-    _, first, codes = np.unique(action, return_index=True, return_inverse=True)
-    best = scores[first]
-    for template in np.setdiff1d(np.arange(len(action)), first):
-        np.maximum(best[codes[template]], scores[template], out=best[codes[template]])
-    return best
 
 
 def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
@@ -255,7 +168,9 @@ def _temperatures(
         model = assemble(fold.moments, gram[0].astype(float), shrinkage, training)
         by_own, by_group = np.split(products[0], [len(fold.valid)])
         transductive.append((model.from_products(by_own, model.actions.tolist()), fold.truth))
-        inductive.append((model.from_products(by_group, model.actions.tolist()), _some_of(fold.truth)))
+        inductive.append(
+            (model.from_products(by_group, model.actions.tolist()), inductive_sample(fold.truth))
+        )
         if len(model.actions) < len(model.action) and held_out >= FEWEST_NOVEL:
             novel.append(_held_out_videos(fold, model, by_own, training))
     scale, factor = fit_temperature(transductive)[0], NEW_VIDEO_FACTOR
@@ -275,8 +190,3 @@ def _held_out_videos(fold: InnerFold, model: Discriminant, products: Array, trai
     readout = training.features.readout if training.features else None
     scores = model.take(keep).from_products(products[np.ix_(novel, keep)], actions.tolist(), readout, True)
     return scores, fold.truth[novel]
-
-
-def _some_of(held_out: Array) -> Array:
-    """Return those of the held-out samples that are also scaled inductively. One temperature needs few."""
-    return held_out[some(np.arange(len(held_out)), 80)]
