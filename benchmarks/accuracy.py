@@ -7,12 +7,12 @@ from typing import NamedTuple
 import real_sets
 from peers import PEERS, ridge, top1
 from real import example
-from video import test_weights
 
-from actdecode import Backbone, Decoder, Features, HoldOut, Responses, evaluate, interval
+from actdecode import Backbone, Decoder, HoldOut, Responses, evaluate, interval
 from actdecode.evaluation.design import Design
 from actdecode.evaluation.statistics import calibration_error
 from actdecode.study.features import load_features
+from actdecode.video import join_features
 
 TEXT_BACKBONES = ("microsoft/xclip-base-patch32", "google/siglip-base-patch16-224")
 
@@ -81,11 +81,11 @@ def peers(plan) -> None:
 
 def backbones(plan) -> None:
     head("Backbone, under `new-action`", *SCORES)
-    networks = {"X3D-M, test weights": Backbone(weights=test_weights(), frames=4)}
-    networks |= {name: Backbone(backbone=name) for name in TEXT_BACKBONES}
-    networks["Both"] = Backbone(backbone=TEXT_BACKBONES)
-    for name, network in networks.items():
-        features: Features = load_features(network, plan.stimuli, plan.runner)
+    found = {
+        name: load_features(Backbone(backbone=name), plan.stimuli, plan.runner) for name in TEXT_BACKBONES
+    }
+    found["Both"] = join_features({name.partition("/")[2]: features for name, features in found.items()})
+    for name, features in found.items():
         show(name, evaluate(Decoder(), plan.read(), features, "new-action"))
 
 

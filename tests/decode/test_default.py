@@ -114,3 +114,11 @@ def test_a_training_subject_of_pure_noise_gets_little_say():
     assert (
         np.corrcoef(templates.ravel(), people[-1].values.ravel())[0, 1] < 0.05
     )  # a fifth share would give 0.25
+
+
+def test_large_run_offsets_cost_nothing_in_a_region_of_few_voxels():
+    def accuracy(offset):
+        rng, (run, action) = np.random.default_rng(0), np.divmod(np.arange(640), 64)
+        return across_runs(session(rng, 0.6 * rng.normal(size=(8, 10)), action % 8, run, offset), 5)[0]
+
+    assert accuracy(9) > accuracy(0) - 0.02 > 0.3
