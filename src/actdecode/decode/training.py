@@ -21,7 +21,7 @@ BLOCK = 1 << 19
 """The values that are scaled at a time."""
 MOST_BASELINES, SUBJECT_BASELINE = 24, 0.3
 """Subjects' baselines count only in part as noise, because they are strongest where the signal is."""
-VOXELS_PER_BASELINE, STRONGEST_BASELINES = 4, 0.25
+FEWEST_PER_BASELINE, VOXELS_FOR_UNIT_POWER = 3, 80
 T_FREEDOM = 8
 INNER_FOLDS = 4
 ENOUGH_VALIDATION = 300
@@ -208,10 +208,11 @@ class TrainingSet:
         if self.offsets is not None:
             parts.append(self.offsets[some(np.unique(self.runs[which]), MOST_BASELINES)])
         baselines = np.vstack([part / len(part) ** 0.5 for part in parts]) / self.group.spread
-        # Each one costs a dimension, which few voxels cannot spare, and large ones would drown the true noise.
-        room = max(0.0, 1 - VOXELS_PER_BASELINE * len(baselines) / baselines.shape[1])
+        # Each one costs a dimension, which few voxels cannot spare, so there their power is limited.
+        voxels_each = baselines.shape[1] / len(baselines)
+        limit = max(0.0, voxels_each - FEWEST_PER_BASELINE) / VOXELS_FOR_UNIT_POWER
         power = float(np.square(baselines).sum(axis=0).mean())
-        return baselines * np.float32(min(1, room * STRONGEST_BASELINES / (power or 1)) ** 0.5)
+        return baselines * np.float32(min(1, limit / (power or 1)) ** 0.5)
 
     def inner_folds(
         self, which: Array | None = None, enough: int = ENOUGH_VALIDATION

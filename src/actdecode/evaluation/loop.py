@@ -16,7 +16,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
 
-VERSION = 7
+VERSION = 8
 """Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
 
 T = TypeVar("T")
