@@ -2,6 +2,7 @@
 
 import sys
 from importlib.metadata import version as installed
+from importlib.resources import files
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).with_name("_site")))
@@ -44,7 +45,8 @@ viewcode_follow_imported_members = True
 html_theme = "furo"
 html_title = "actdecode"
 html_math_renderer = "mathml"
-html_static_path = ["_site/static"]
+# Equations need a font with mathematical tables, which many systems lack. ziamath ships one.
+html_static_path = ["_site/static", str(files("ziamath") / "fonts/STIXTwoMath-Regular.ttf")]
 html_css_files = ["manual.css"]
 html_extra_path = ["_site/index.html"]
 html_show_copyright = False
