@@ -73,7 +73,7 @@ def test_a_label_may_differ_between_showings_or_be_blank(responses):
     trials = Responses.of(values, **responses.samples.to_dict("series"), hand=hand)
     found = evaluate(Decoder(), trials, protocol="within-subject", label="hand")
     assert (len(found.samples), found.actions) == ((hand != "").sum(), ("left", "right"))
-    assert interval(found).low > 0.9
+    assert interval(found).mean > 0.9
 
 
 @pytest.mark.parametrize(

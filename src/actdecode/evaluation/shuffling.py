@@ -24,6 +24,9 @@ from actdecode.store.digest import seeded
 SHUFFLES, AT_ONCE, MOST_VALUES = 9999, 1111, 1 << 21
 ENOUGH = 200
 """Shuffling stops once this many have done as well as the truth."""
+MANY_UNITS, FAR = 200, 8
+"""A sum over this many units is near normal. If the truth lies this many standard deviations out, no further shuffle
+would reach it, and none is drawn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +104,8 @@ class Shuffler:
             totals = tables[:, units, self.label[self._draw(rng, count)]].sum(axis=2)
             as_good += (totals >= targets[..., None]).sum(axis=2)
             done += count
+            if len(units) >= MANY_UNITS and (targets > FAR * totals.std(axis=1)).all() and not as_good.any():
+                done = SHUFFLES
         plain, doubled = (1 + as_good) / (1 + done)
         return plain, np.maximum(np.maximum(plain, doubled), self.smallest_p)
 
