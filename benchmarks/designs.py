@@ -53,7 +53,7 @@ class Design:
 
         values, rows = [], []
         for subject in range(self.subjects):
-            gain = rng.uniform(0.7, 1.3)
+            gain = 1 + (self.subjects > 1) * rng.uniform(-0.3, 0.3)  # one subject stands for nobody else
             own = gain * evoked + self.own_signal * rng.normal(size=(self.actions, VOXELS))[action_of]
             for run, videos in enumerate(self._runs(rng)):
                 signal = own[videos]

@@ -50,6 +50,14 @@ class Metric:
         """Return each sample's (samples,) weight in its subject's mean."""
         return np.ones(len(samples))
 
+    def favour(self, samples: pd.DataFrame, log_probabilities: Array, actions: Sequence[str]) -> Array:
+        """Return (samples,): what the answers to other labels would be worth, on average, if they had this one."""
+        label, labels = pd.factorize(samples["action"])
+        shown, candidates = membership(labels, actions), np.isfinite(log_probabilities)
+        credit = by_label(np.where(candidates, self.credit(log_probabilities, actions), 0), shown)
+        others = (by_label(candidates, shown) > 0) & (label[:, None] != np.arange(len(labels)))
+        return ((credit * others).sum(axis=0) / np.maximum(others.sum(axis=0), 1))[label]
+
     def score(
         self, samples: pd.DataFrame, log_probabilities: Array, actions: Sequence[str]
     ) -> tuple[Array, Array]:
@@ -129,6 +137,9 @@ class Recorded(Metric):
 
     def weights(self, samples: pd.DataFrame) -> Array:
         return np.asarray(samples.get(f"weight_{self.name}", super().weights(samples)))
+
+    def favour(self, samples: pd.DataFrame, log_probabilities: Array, actions: Sequence[str]) -> Array:
+        return np.zeros(len(samples))
 
     def score(
         self, samples: pd.DataFrame, log_probabilities: Array, actions: Sequence[str]

@@ -105,26 +105,29 @@ def _standard_error(
     """Return the mean over subjects of some values, its standard error, and the degrees of freedom of that.
 
     Errors are clustered two ways (Cameron, Gelbach & Miller 2011): by subject, or by fold if there is one subject,
-    and by action, or by video if there are few actions. Neither way may claim less than the errors within them.
-    `sources` are the predictions that the values come from.
+    and by action, or by video if there are few actions. `sources` are the predictions that the values are of, or
+    the two that they are the difference of.
     """
     predictions, known = sources[0], values.notna().to_numpy()
-    samples, weights = predictions.outcomes[known], metric.weights(predictions.samples)[known]
-    subject = codes(samples["subject"])
+    samples, weights = predictions.samples[known], metric.weights(predictions.samples)[known]
+    subject, block = codes(samples["subject"]), codes(samples["block"])
     weights = weights / np.bincount(subject, weights)[subject] / (subject.max() + 1)
     mean = float(weights @ values[known])
     errors = weights * (values[known].to_numpy() - mean)
 
-    def variance(cluster: Array) -> float:
-        totals = np.bincount(cluster, errors)
-        return float(totals @ totals * len(totals) / max(len(totals) - 1, 1))
+    # A decoder that favours one action takes from the others what it gives to that, which does not move the mean.
+    first, *second = (
+        metric.favour(found.samples, found.log_probabilities, found.actions) for found in sources
+    )
+    favour = (first - sum(second))[known]
+    unfavoured = errors - weights * (favour - weights @ favour)
 
-    rows, block = subject if subject.any() else codes(samples["fold"]), codes(samples["block"])
+    rows = subject if subject.any() else codes(samples["fold"])
     by_action = samples["action"].nunique() >= FEWEST_UNITS or predictions.meaning.zero_shot
     columns = codes(samples["action" if by_action else "stimulus"])
     cells = codes(rows, columns)
-    within = max(variance(cells), variance(block))
-    of_rows, of_columns = max(variance(rows), within), max(variance(columns), within)
+    within = min(max(_variance(own, cells), _variance(own, block)) for own in (errors, unfavoured))
+    of_rows = max(_variance(errors, rows), within)
 
     levels = [weights @ found.outcomes.loc[known, [metric.name, metric.chance_name]] for found in sources]
     accuracy, chance = np.mean(levels, axis=0)
@@ -135,18 +138,21 @@ def _standard_error(
         of_rows = within + min(effect / CLEAR_EFFECT, 1) * (of_rows - within)
     elif len(block) >= 2 * (block.max() + 1):
         twice = 2  # the mean of a block's hits is all but linear in the decision value
-
     if predictions.dependence == "none":
-        total = of_rows
-    elif predictions.dependence == "within subjects" and subject.any():
-        total = max(
-            of_rows, twice * within
-        )  # the spread between subjects already shows what their folds share
-    else:
-        total = twice * of_rows
-    total += of_columns - within
+        twice = 1
+
+    # What folds share already shows in the spread between actions, and between subjects who have their own decoders.
+    own_decoders = predictions.dependence == "within subjects" and subject.any()
+    total = max(of_rows, twice * within) if own_decoders else twice * of_rows
+    total += max(_variance(unfavoured, columns) - twice * within, 0)
     freedom = 1 / (effect / max(subject.max(), 1) + (1 - effect) / max(cells.max(), block.max(), 1))
     return mean, total**0.5, freedom
+
+
+def _variance(errors: Array, cluster: Array) -> float:
+    """Return the variance of the sum of some (samples,) errors, if only those of one cluster go together."""
+    totals = np.bincount(cluster, errors)
+    return float(totals @ totals * len(totals) / max(len(totals) - 1, 1))
 
 
 def _counted_twice(accuracy: float) -> float:
