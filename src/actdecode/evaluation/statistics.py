@@ -26,6 +26,10 @@ class Estimate:
     high: float
     p: float = float("nan")
 
+    def __repr__(self) -> str:
+        p = "" if np.isnan(self.p) else f", p={self.p:.3g}"
+        return f"Estimate(mean={self.mean:.3f}, low={self.low:.3f}, high={self.high:.3f}{p})"
+
 
 def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     """Return a score with its 95% interval, for a repeat of the study with new subjects and new videos.
@@ -45,7 +49,8 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     samples = min(values.count(), mean * (1 - mean) / error**2) if error > 1e-9 else values.count()
     weight = _quantile(freedom) ** 2 / samples
     centre, reach = mean + weight / 2, np.sqrt(weight * mean * (1 - mean) + weight**2 / 4)
-    return Estimate(mean, max((centre - reach) / (1 + weight), 0), min((centre + reach) / (1 + weight), 1))
+    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + weight), 0, 1).tolist()
+    return Estimate(mean, low, high)
 
 
 def compare(first: Predictions, second: Predictions, measure: str = "top1") -> Estimate:
