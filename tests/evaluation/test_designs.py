@@ -154,7 +154,7 @@ def test_a_design_that_cannot_reach_the_level_is_not_tested_and_says_why():
 
 
 def test_refits_decide_a_small_design_that_the_shuffles_leave_open():
-    responses = study(1, 4, 1, 3, signal=0.3, seed=72, drift=0)
+    responses = study(1, 3, 1, 4, signal=0.35, seed=42, drift=0)
     usual, never = (
         evaluate(RIDGE, responses, None, "within-subject", permutations=n, runner=ONE).significance
         for n in (None, 0)

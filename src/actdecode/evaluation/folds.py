@@ -88,11 +88,6 @@ def make_folds(responses: Responses, splits: Iterable[Split], time: Timeline) ->
         wanted.update(subject[test].tolist())
         if not split.independent:
             train, calibration = (_apart(rows, test, train, time, subject) for rows in (train, calibration))
-        if split.calibration is not None and len(test) and not len(calibration):
-            raise InputError(
-                f"the fold {split.name!r} has no responses to calibrate on. Give some stimuli the role "
-                "'calibration', or give the responses two or more sets or runs."
-            )
         zero_shot = not (among(test) & among(train)).any()
         candidates = among(test if zero_shot else train[scored[train]])
         test = test[(shown @ candidates)[label[test]]]

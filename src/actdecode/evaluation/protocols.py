@@ -145,6 +145,11 @@ class HoldOut(Protocol):
             ):
                 name = ", ".join(filter(None, [scope, split.name])) or "test"
                 calibration = None if split.calibration is None else rows[split.calibration]
+                if calibration is not None and not len(calibration) and len(rows[split.test]):
+                    raise InputError(
+                        f"the fold {name!r} has no responses to calibrate on. Give some stimuli the role "
+                        "'calibration', or give the responses two or more sets or runs."
+                    )
                 yield replace(
                     split, name=name, train=rows[split.train], test=rows[split.test], calibration=calibration
                 )

@@ -130,7 +130,7 @@ def contents(clips: Sequence[Clip]) -> list[str]:
 def twins(clips: Sequence[Clip]) -> list[tuple[str, str]]:
     """Return the pairs of clips, by name, whose files are identical and whose spans of them overlap."""
     films: dict[str, list[Clip]] = {}
-    clips = [clip for clip in clips if clip.has_file]
+    clips = [clip for clip in clips if clip.path.is_file()]
     for content, clip in zip(contents(clips), clips, strict=True):
         films.setdefault(content, []).append(clip)
     pairs = []
