@@ -160,3 +160,17 @@ def test_what_cannot_be_named_has_no_p_value():
     responses, features = Simulation(subjects=2, shape=(2, 2, 2)).simulate()
     with pytest.raises(InputError, match="no readout"):
         permutation_test(Decoder(), responses, replace(features, readout=None), "new-action", 3)
+
+
+@given(st.integers(1, 4), st.integers(2, 9), st.integers(0, 99), st.sampled_from([-99, 0, 99]))
+def test_any_answers_have_an_interval_around_their_score(subjects, actions, seed, skill):
+    subject, action = np.indices((subjects, 2 * actions)).reshape(2, -1) % [[subjects], [actions]]
+    logs = np.random.default_rng(seed).normal(size=(len(action), actions)) + skill * np.eye(actions)[action]
+    samples = pd.DataFrame({"subject": subject, "stimulus": action, "action": action}).astype(str)
+    samples = samples.assign(
+        fold=samples.index // actions, block=samples.index, videos=2, pairwise=0, identify=0
+    )
+    names = tuple(map(str, range(actions)))
+    found = interval(Predictions(samples, names, logs, "none", {}, Tags(""), Meaning("", "", "", "")))
+    assert 0 <= found.low <= found.mean + 1e-9 and found.mean - 1e-9 <= found.high <= 1
+    assert found.high - found.low > 0.01

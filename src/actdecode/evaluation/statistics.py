@@ -46,9 +46,11 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     if values.isna().all():
         return Estimate(np.nan, np.nan, np.nan)
     mean, error, freedom = _standard_error([predictions], values, metric)
-    samples = min(values.count(), mean * (1 - mean) / error**2) if error > 1e-9 else values.count()
+    mean = min(max(mean, 0), 1)  # against rounding
+    spread = mean * (1 - mean)
+    samples = min(values.count(), spread / error**2) if min(error, spread) > 1e-9 else values.count()
     weight = _quantile(freedom) ** 2 / samples
-    centre, reach = mean + weight / 2, np.sqrt(weight * mean * (1 - mean) + weight**2 / 4)
+    centre, reach = mean + weight / 2, np.sqrt(weight * spread + weight**2 / 4)
     low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + weight), 0, 1).tolist()
     return Estimate(mean, low, high)
 
