@@ -86,6 +86,8 @@ def rows(quick: bool) -> Iterator[Row]:
                 "evaluation.protocols=new-subject",
                 "evaluation.permutations=0",
                 "decoders.default.features=false",
+                "evaluation.encoding=false",
+                "evaluation.curves=[]",
             ]
             arguments = [part for option in options for part in ("--set", option)]
             runs = (command("run", folder, "--no-report", *arguments, cache=folder / cache) for cache in "ab")

@@ -12,6 +12,7 @@ from harness import Cost, Row, duration
 TIMED = (
     "decoding",
     "released",
+    "verdicts",
     "commands",
     "workflow",
     "readers",
