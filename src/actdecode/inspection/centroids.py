@@ -3,14 +3,12 @@
 import numpy as np
 
 from actdecode.data import Array, Responses
-from actdecode.decode.preprocessing.scaling import Scaler
+from actdecode.decode.preprocessing.scaling import FEWEST_TO_SCALE, Scaler
 from actdecode.decode.training import TrainingSet
 from actdecode.evaluation.answers import people_of
 from actdecode.evaluation.design import Siblings
 from actdecode.inspection.neighbourhoods import Neighbourhoods
 
-FEWEST_TO_SCALE = 8
-"""Fewer test responses than this do not set their own scaling."""
 CHUNK = 1 << 19
 """The numbers that one pass over some neighbourhoods may hold."""
 
