@@ -11,6 +11,7 @@ from actdecode import (
     Decoder,
     InputError,
     Predictions,
+    Responses,
     Ridge,
     Runner,
     Simulation,
@@ -103,6 +104,24 @@ def test_every_null_destroys_the_signal(decoder, protocol):
     chance = 5 / 16 if protocol == "new-action" else 1 / 16
     assert test.observed > test.null.max()
     assert abs(test.null.mean() - chance) < 0.15
+
+
+def test_refits_test_a_label_that_differs_only_between_subjects():
+    """Such as a diagnosis. Each subject has a pattern of their own, so the accuracy varies widely by chance."""
+
+    def refitted(seed, signal):
+        rng, (subject, video) = np.random.default_rng(seed), np.indices((12, 6)).reshape(2, -1)
+        values = (
+            rng.normal(size=(12, 27))[subject] + rng.normal(size=(72, 27)) + signal * (subject % 2)[:, None]
+        )
+        responses = Responses.of(values, subject=subject, action=video, group=subject % 2)
+        decoder = Decoder(model="ridge", scaling="none")
+        return permutation_test(decoder, responses, permutations=39, label="group", runner=ONE)
+
+    tests = [refitted(seed, signal=0) for seed in range(20)]
+    assert all(test.null.std() > 0.1 for test in tests)
+    assert sum(test.p <= 0.05 for test in tests) <= 3
+    assert refitted(1, signal=3).p <= 0.05
 
 
 def test_the_bound_is_small_only_with_signal():

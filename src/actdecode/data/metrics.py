@@ -72,16 +72,10 @@ class Metric:
         credit = by_label(np.where(candidates, self.credit(log_probabilities, actions), 0), shown)
 
         subject = pd.factorize(samples["subject"])[0]
-        counts = np.zeros((subject.max() + 1, len(labels)), np.float32)
-        np.add.at(counts, (subject, label), self.weights(samples))
-        counts[(counts > 0).sum(axis=1) == 1] = counts.sum(
-            axis=0
-        )  # a label that differs only between subjects
-        shares = counts[subject] * by_label(candidates, shown)
-        total = shares.sum(axis=1, dtype=float)
-        total[total == 0] = np.nan
-        value = np.where(total > 0, credit[np.arange(len(label)), label], np.nan)
-        return value.astype(float), (credit * shares).sum(axis=1, dtype=float) / total
+        counts = label_counts(subject, label, len(labels), self.weights(samples))
+        chance = chance_level(credit, counts[subject] * by_label(candidates, shown))
+        value = np.where(np.isnan(chance), np.nan, credit[np.arange(len(label)), label])
+        return value.astype(float), chance
 
 
 @dataclass(frozen=True)
@@ -158,6 +152,37 @@ def find_metric(name: str, known: Sequence[Metric]) -> Metric:
     if name not in named:
         raise InputError(f"There is no measure {name!r}. {suggest(name, named)}")
     return named[name]
+
+
+def label_counts(subject: Array, label: Array, labels: int, weights: Array | float = 1) -> Array:
+    """Count the labels that each subject's answers are compared with for their chance level.
+
+    They are the subject's own. But shuffling changes nothing for a subject who has only one label, as a patient has
+    one diagnosis, so such a subject gets everyone's.
+
+    Parameters
+    ----------
+    subject, label : (samples,) int
+        Codes from 0.
+    labels
+        The number of labels.
+    weights : (samples,)
+
+    Returns
+    -------
+    (subjects, labels)
+    """
+    counts = np.zeros((subject.max() + 1, labels), np.float32)
+    np.add.at(counts, (subject, label), weights)
+    has_one_label = (counts > 0).sum(axis=1) == 1
+    counts[has_one_label] = counts.sum(axis=0)
+    return counts
+
+
+def chance_level(credit: Array, counts: Array) -> Array:
+    """Return the (samples,) means of (samples, labels) credit, weighted by the labels' counts. NaN if all are 0."""
+    total = counts.sum(axis=1, dtype=float)
+    return (credit * counts).sum(axis=1, dtype=float) / np.where(total > 0, total, np.nan)
 
 
 def membership(labels: Sequence[str] | Array | pd.Index, actions: Sequence[str]) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Responses
-from actdecode.data.metrics import TOP1, by_label, membership
+from actdecode.data.metrics import TOP1, by_label, chance_level, label_counts, membership
 from actdecode.evaluation.answers import Job, answer_siblings
 from actdecode.evaluation.design import Siblings
 from actdecode.evaluation.loop import Experiment
@@ -16,6 +16,8 @@ from actdecode.evaluation.nulls import Null
 from actdecode.evaluation.timeline import codes
 from actdecode.store.digest import seeded
 
+VERSION = 2
+"""Raise this whenever a change alters a relabelling or its score, so that cached refits are not reused."""
 USUAL = 199
 ENOUGH = 10
 """Once this many refits have done as well as the truth, the usual test can no longer reach 0.05."""
@@ -77,7 +79,7 @@ def null_scores(experiment: Experiment, numbers: range, chance: float, title: st
     job, design = experiment.job, experiment.design
     relabeller = Relabeller.of(design.nulls[0], job.responses)
     python_bound = len(numbers) > 20 and not all(_shares_work(job, folds) for folds in design.siblings)
-    identity = "null", numbers.start, numbers.stop, relabeller, design.tested
+    identity = "null", VERSION, numbers.start, numbers.stop, relabeller, design.tested
     gains = experiment.run(
         title, partial(_gains, job, relabeller, design.tested, numbers), identity, python_bound
     )
@@ -160,10 +162,8 @@ def _gains(job: Job, relabeller: Relabeller, all_tested: Array, numbers: range, 
     gains, candidate = np.empty((len(tested), len(numbers)), np.float32), shown.sum(axis=1) > 0
     for column, (indices, scores) in enumerate(zip(relabellings, scorings, strict=True)):
         credit, truth = by_label(TOP1.credit(scores), shown), label[indices]
-        counts = np.zeros((subject.max() + 1, len(labels)))
-        np.add.at(counts, (subject[all_tested], truth[all_tested]), 1)
-        shares = counts[subject[tested]] * candidate
-        chance = (credit * shares).sum(axis=1) / np.maximum(shares.sum(axis=1), 1)
+        counts = label_counts(subject[all_tested], truth[all_tested], len(labels))
+        chance = chance_level(credit, counts[subject[tested]] * candidate)
         # As with the true labels, only a sample of a candidate is scored.
         gains[:, column] = np.where(candidate[truth[tested]], credit[rows, truth[tested]] - chance, np.nan)
     return gains

@@ -12,7 +12,7 @@ from actdecode.evaluation.permutation import PermutationTest, is_quick, null_sco
 from actdecode.evaluation.shuffling import SHUFFLES, shuffle_test, standardised
 from actdecode.evaluation.timeline import Timeline, codes
 
-VERSION = 2
+VERSION = 3
 """Raise this whenever a change alters a p-value or a verdict, so that cached ones are not reused."""
 
 
