@@ -5,7 +5,7 @@ import pytest
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import LinearSVC
 
-from actdecode import Decoder, HoldOut, InputError, Responses, Runner, Simulation, evaluate, interval
+from actdecode import Decoder, HoldOut, InputError, Responses, Runner, Simulation, compare, evaluate, interval
 from actdecode.data.metrics import TOP1, TOP5
 from actdecode.evaluation.design import Design
 from actdecode.store.cache import Cache
@@ -89,12 +89,18 @@ def test_a_label_may_differ_between_showings_or_be_blank(responses):
             {"protocol": HoldOut(train={"task": "movie"}, test={"session": 1})},
             "responses that it also learns from",
         ),
+        ({"protocol": HoldOut("task", train={"task": "movie"}, test={"task": "movie"})}, "are in task movie"),
         ({"protocol": GroupKFold(2)}, r"HoldOut\(cv="),
     ],
 )
 def test_a_slip_is_named(responses, options, words):
     with pytest.raises(InputError, match=words):
         evaluate(RIDGE, responses, **options)
+
+
+def test_scores_of_two_labels_are_not_compared(responses):
+    with pytest.raises(InputError, match="same responses, label"):
+        compare(evaluate(RIDGE, responses), evaluate(RIDGE, responses, label="category"))
 
 
 def test_another_column_or_split_never_gets_a_cached_result(responses, tmp_path, monkeypatch):

@@ -165,3 +165,5 @@ def test_what_cannot_work_gets_a_message():
     ]:
         with pytest.raises(InputError, match=message):
             searchlight_map(responses, **options)
+    with pytest.raises(InputError, match="0 or more"):
+        searchlight_test(study(CUBE), permutations=-1)

@@ -182,6 +182,14 @@ def test_the_best_worst_and_most_confused_actions_are_named(made_up):
     )
 
 
+def test_a_thousand_confusions_are_counted_in_full(made_up):
+    found = made_up(2, skill=-99).get()
+    rows = np.repeat(np.arange(len(found.samples)), 300)
+    samples = found.samples.iloc[rows].reset_index(drop=True)
+    many = replace(found, samples=samples, log_probabilities=found.log_probabilities[rows])
+    assert "(1,200 of its 1,200 responses)" in highlights.confusions(many)
+
+
 def test_naming_one_of_several_true_actions_is_no_confusion(made_up):
     results = made_up(4, skill=99, shape=["several"])
     assert highlights.confusions(results.get()) == "No answer was wrong."

@@ -90,7 +90,9 @@ class Features:
     z_scored: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name, layer in self.layers.items():
+        layers = {name: _as_array(layer) for name, layer in self.layers.items()}
+        object.__setattr__(self, "layers", layers)
+        for name, layer in layers.items():
             if layer.ndim != 2 or len(layer) != len(self.stimuli) or not np.isfinite(layer).all():
                 raise InputError(
                     f"The layer {name!r} must hold one row of finite numbers for each of the "
@@ -109,7 +111,10 @@ class Features:
 
     def take(self, stimuli: Sequence[str] | Array) -> Self:
         """Keep the named stimuli, in the order given."""
-        rows = pd.Index(self.stimuli).get_indexer(list(stimuli))
+        known = pd.Index(self.stimuli)
+        if len(twice := known[known.duplicated()].unique()):
+            raise InputError(f"The features have several rows for {listing(twice)}. Give each stimulus one.")
+        rows = known.get_indexer(list(stimuli))
         if (rows < 0).any():
             raise InputError(
                 f"There are no features for the stimuli {listing(np.asarray(stimuli)[rows < 0])}."
@@ -124,6 +129,11 @@ class Features:
         known = self.take(np.unique(stimuli)).layers
         scaled = {name: z_score(self.layers[name], known[name]) for name in names}
         return replace(self, layers=dict(self.layers) | scaled)
+
+
+def _as_array(layer: object) -> Array:
+    """Take a DataFrame or nested lists as float32, and leave an array as it is."""
+    return layer if isinstance(layer, np.ndarray) else np.asarray(layer, np.float32)
 
 
 def z_score(rows: Array, reference: Array) -> Array:

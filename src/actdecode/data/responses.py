@@ -126,9 +126,9 @@ class Responses:
         counts = f"{len(self.subjects)} subjects, {self.samples['stimulus'].nunique()} stimuli"
         return f"Responses({len(self)} samples, {counts}, {voxels})"
 
-    def __getitem__(self, rows: Array | slice) -> Self:
-        """Keep some samples, given as a boolean mask, positions or a slice."""
-        rows = np.arange(len(self))[rows]
+    def __getitem__(self, rows: Array | slice | int) -> Self:
+        """Keep some samples, given as a boolean mask, one or more positions, or a slice."""
+        rows = np.atleast_1d(np.arange(len(self))[rows])
         samples = self.samples.iloc[rows].reset_index(drop=True)
         spaces = {subject: self.spaces[subject] for subject in samples["subject"].unique()}
         width = max(map(len, spaces.values()), default=0)
@@ -142,9 +142,18 @@ class Responses:
         return np.array(self.samples[name].tolist(), str)
 
     def assign(self, /, **labels: object) -> Self:
-        """Add or replace columns of `samples`, other than ``subject``. Each is given as for `of`."""
+        """Add or replace columns of `samples`. Each is given as for `of`."""
         columns = {name: _column(name, given, len(self)) for name, given in labels.items()}
-        return replace(self, samples=pd.DataFrame(dict(self.samples.items()) | columns))
+        spaces = self._spaces_as(columns["subject"]) if "subject" in columns else self.spaces
+        return replace(self, samples=pd.DataFrame(dict(self.samples.items()) | columns), spaces=spaces)
+
+    def _spaces_as(self, subjects: Array) -> dict[str, Space]:
+        """Return `spaces` under the samples' new (samples,) subject names."""
+        spaces: dict[str, Space] = {}
+        for old, new in dict.fromkeys(zip(self.samples["subject"], subjects.tolist(), strict=True)):
+            if spaces.setdefault(new, self.spaces[old]) != self.spaces[old]:
+                raise InputError(f"The subject {new!r} would have responses in two spaces. Keep them apart.")
+        return spaces
 
     @property
     def scans(self) -> Array:
@@ -182,6 +191,8 @@ class Responses:
 
     def subject(self, name: str) -> Self:
         """Keep one subject's samples."""
+        if (name := str(name)) not in self.spaces:
+            raise InputError(f"The responses have no subject {name!r}. {suggest(name, self.spaces)}")
         return self[self.label("subject") == name]
 
     @property
@@ -266,9 +277,8 @@ def _common_space(parts: Sequence[Responses]) -> tuple[Space, str]:
             )
         columns = part.space.locate(first.space)
         keep &= (columns >= 0) & np.asarray(np.isfinite(part.values).all(axis=0))[columns]
-    who = (
-        f"subject {first.subjects[0]}" if len({s for p in parts for s in p.subjects}) == 1 else "all subjects"
-    )
+    subjects = {subject for part in parts for subject in part.subjects}
+    who = f"subject {first.subjects[0]}" if len(subjects) == 1 else "all subjects"
     if not keep.any():
         raise InputError(
             f"No voxel has a finite value in every response of {who}. Check the files and the mask."

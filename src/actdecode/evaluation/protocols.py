@@ -175,6 +175,12 @@ class HoldOut(Protocol):
     def _by_columns(self, labels: Responses, settings: Folds) -> Iterator[tuple[Split, Array]]:
         """Yield each split, and the samples that are on its training side in all but their subject."""
         partitions = [partition(column, labels, settings) for column in self.hold_out]
+        for column, found in zip(self.hold_out, partitions, strict=True):
+            if len(set(found.parts)) < 2 and not self.within:
+                raise InputError(
+                    f"holding out {column!r} would leave nothing to train on, since all the responses that it uses "
+                    f"are in {found.parts[0]}."
+                )
         nouns = tuple(found.noun for found in partitions)
         vouched = not partitions or any(found.independent for found in partitions)
         of_subject = np.array([column == "subject" for column in self.hold_out], bool)

@@ -41,6 +41,11 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     ----------
     measure
         The name of one of ``predictions.metrics``, or ``top1_strict`` or ``top5_strict``.
+
+    Returns
+    -------
+    Estimate
+        The ``mean`` over subjects, and its interval from ``low`` to ``high``.
     """
     metric, values = _measure(predictions, measure)
     if values.isna().all():
@@ -56,12 +61,25 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
 
 
 def compare(first: Predictions, second: Predictions, measure: str = "top1") -> Estimate:
-    """Return how much better the first decoder is than the second, paired on the same test samples."""
+    """Return how much better the first decoder is than the second, paired on the same test samples.
+
+    Parameters
+    ----------
+    first, second
+        From `evaluate` on the same responses, with the same label and protocol.
+    measure
+        As for `interval`.
+
+    Returns
+    -------
+    Estimate
+        The ``mean`` difference over subjects, its 95% interval from ``low`` to ``high``, and its two-sided ``p``.
+    """
     from scipy.special import stdtr
 
-    labels = ["subject", "stimulus", "run", "fold"]
+    labels = ["subject", "stimulus", "action", "run", "fold"]
     if not first.samples[labels].equals(second.samples[labels]):
-        raise InputError("A paired comparison needs two decoders on the same responses and protocol.")
+        raise InputError("A paired comparison needs two decoders on the same responses, label and protocol.")
     metric, values = _measure(first, measure)
     if (differences := values - _measure(second, measure)[1]).isna().all():
         raise InputError(f"One of these decoders has no {measure}. Without a readout, compare 'identify'.")

@@ -55,6 +55,8 @@ def encode(
     Encoded
         With ``table()`` for regions, and the voxels' ``correlations`` and ``ceiling``.
     """
+    if not isinstance(features, Features):
+        raise InputError("An encoding model needs the stimuli's Features. Name a backbone under [features].")
     runner = runner or Runner()
     return Encoding.of(design_for(responses, protocol, "action", folds), runner).run(features, runner)
 

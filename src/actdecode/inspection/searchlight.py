@@ -89,6 +89,8 @@ def searchlight_test(
     Every searchlight is refitted on `permutations` relabellings under the protocol's null, which `seed` sets. A design
     whose runs or times give the labels away is refused, since no permutation test of it is valid.
     """
+    if permutations < 0:
+        raise InputError(f"The number of permutations must be 0 or more, not {permutations}.")
     design = design_for(responses, protocol, label, folds)
     searchlight = Searchlight.of(design, radius, read_meshes(meshes, responses.space))
     if permutations and design.confound:

@@ -9,7 +9,7 @@ from actdecode.study.results import Results
 
 __all__ = ["write_report"]
 
-VERSION = 4
+VERSION = 5
 """Raise this whenever the report changes, so that it is built again for results that have not."""
 PAGE = "report.html"
 

@@ -55,10 +55,12 @@ def confusions(found: Predictions) -> str:
     errors = replace(found, samples=found.samples[wrong], log_probabilities=found.log_probabilities[wrong])
     pairs = confusion_table(errors).query("action != predicted")
     totals = action_table(found).set_index("action")["samples"]
-    commonest = [
-        f"“{pair.action}” for “{pair.predicted}” ({pair.samples:,.3g} of its {count(totals[pair.action], 'response')})"
-        for pair in pairs.nlargest(NAMED, "samples").itertuples()
-    ]
+    commonest = []
+    for pair in pairs.nlargest(NAMED, "samples").itertuples():
+        times = f"{pair.samples:,.2f}".rstrip("0").rstrip(".")  # a tie counts as a fraction
+        commonest.append(
+            f"“{pair.action}” for “{pair.predicted}” ({times} of its {count(totals[pair.action], 'response')})"
+        )
     return f"Most often, the decoder mistook {in_words(commonest)}."
 
 

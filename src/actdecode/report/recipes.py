@@ -80,9 +80,10 @@ def _scaling(settings: Table, ran: list[Predictions]) -> str:
     if own := [found.protocol for found in ran if found.scaling == "subject"]:
         text += (
             f" Under {in_words(own)}, each subject's test responses in a fold were scaled likewise by their "
-            f"own mean and spread, unless they were too few (under {FEWEST_TO_SCALE}, the number of actions and "
-            f"a usual run's length), or one action made up more than {LARGEST_SHARE:.0%} of them but not of the "
-            "training data. The strict figures use the training data's mean and spread instead."
+            f"own mean and spread. That was skipped if they numbered fewer than the least of {FEWEST_TO_SCALE}, the "
+            "number of actions and a usual run's length, or if one action made up more than "
+            f"{LARGEST_SHARE:.0%} of them but not of the training data. The strict figures use the training data's "
+            "mean and spread instead."
         )
     if strict := [p.protocol for p in ran if p.scaling == "strict" and not p.meaning.calibrated]:
         text += (
