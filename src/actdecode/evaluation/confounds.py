@@ -51,11 +51,13 @@ Likeness = Callable[[Fold], tuple[Array, Array]]
 """Gives some samples, and (test samples, those samples) weights: how alike the design makes their noise."""
 
 
-def find_confound(responses: Responses, folds: Sequence[Fold], shufflers: Sequence[Shuffler]) -> str:
+def find_confound(
+    responses: Responses, time: Timeline, folds: Sequence[Fold], shufflers: Sequence[Shuffler]
+) -> str:
     """Return what besides the responses predicts the labels, and what to do about it; or nothing."""
-    time, ending = Timeline.of(responses), ""
     if _labels_moments(time, folds):
         return BY_MOMENT
+    ending = ""
     if _only_listed(responses, time, folds):
         start = LISTED_SECONDS * pd.Series(time.scan).groupby(time.scan).cumcount().to_numpy()
         time, ending = replace(time, start=start, end=start), BY_LIST
@@ -69,9 +71,11 @@ def find_confound(responses: Responses, folds: Sequence[Fold], shufflers: Sequen
     for reason, likeness in checks.items():
         votes = np.vstack([_votes(*likeness(fold), time.action, labels) for fold in folds])
         scores = standardised(votes, groups)
-        if shufflers[0].p([scores])[1][0] > ALPHA:
+        _, (under_main_null,) = shufflers[0].p([scores])
+        if under_main_null > ALPHA:  # the other nulls could only raise it
             continue
-        p, right = shuffle_test(shufflers, scores, scores).p, np.mean(votes.argmax(axis=1) == label)
+        p = shuffle_test(shufflers, scores, scores).p
+        right = np.mean(votes.argmax(axis=1) == label)
         if p <= LEVEL or (p <= ALPHA and right >= PERFECT):
             return reason
     return ""
@@ -101,7 +105,7 @@ def _votes(rows: Array, weights: Array, action: Array, labels: Array) -> Array:
 
 
 def _learnt(fold: Fold) -> Array:
-    """Return the samples that a fold learns from; of very many, a regular choice."""
+    """Return the samples that a fold learns from; of very many, a random choice."""
     rows = np.r_[fold.train, fold.calibration]
     most = max(MOST_PAIRS // len(fold.test), 1000)
     return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
@@ -141,9 +145,8 @@ def _neighbours(time: Timeline) -> Likeness:
     def likeness(fold: Fold) -> tuple[Array, Array]:
         rows = np.flatnonzero(np.isin(time.scan, time.scan[fold.test]))
         trained = np.isin(time.stimulus, time.stimulus[fold.train])
-        counted = np.isin(rows, np.r_[fold.train, fold.calibration]) | (
-            trained[rows] & ~trained[fold.test, None]
-        )
+        learnt = np.isin(rows, np.r_[fold.train, fold.calibration])
+        counted = learnt | (trained[rows] & ~trained[fold.test, None])
         counted &= time.scan[fold.test, None] == time.scan[rows]
         return rows, counted * np.square(np.clip(1 - time.gaps(fold.test, rows) / GAP, 0, 1))
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from actdecode.data import Array, InputError, Responses
 from actdecode.data.findings import ALPHA, Meaning
-from actdecode.data.metrics import Metric
+from actdecode.data.metrics import Metric, membership
 from actdecode.evaluation.confounds import find_confound
 from actdecode.evaluation.folds import Fold, make_folds
 from actdecode.evaluation.nulls import Null
@@ -36,12 +36,15 @@ class Design:
         The protocol's.
     responses
         With the roles that the protocol gives them. Without values, the checks that need those are skipped.
+    timeline
+        When each of the responses was measured.
     """
 
     name: str
     protocol: Protocol
     responses: Responses
     folds: list[Fold]
+    timeline: Timeline
 
     @classmethod
     def of(
@@ -54,19 +57,27 @@ class Design:
     ) -> Self:
         """Split the responses, or say why they cannot support the protocol.
 
-        `twins` are the pairs of stimuli that share footage.
+        Parameters
+        ----------
+        protocol
+            A `Protocol`, or the name of a preset.
+        settings
+            How finely it splits the data.
+        name
+            What tables and messages call it. By default, the protocol's own words.
+        twins
+            The pairs of stimuli that share footage.
         """
         name = name or str(protocol)
         protocol = protocol if isinstance(protocol, Protocol) else preset(protocol)
         responses.require_labels()
         with under(name):
             responses = protocol.prepare(responses)
-            folds = make_folds(
-                responses, protocol.splits(responses, settings or Folds()), Timeline.of(responses)
-            )
+            timeline = Timeline.of(responses)
+            folds = make_folds(responses, protocol.splits(responses, settings or Folds()), timeline)
             refuse_twins(responses, folds, twins)
             refuse_copies(responses, folds)
-        return cls(name, protocol, responses, folds)
+        return cls(name, protocol, responses, folds, timeline)
 
     def labelling(self, responses: Responses) -> Responses:
         """Return other voxels of the same samples, with the labels that the protocol gave them."""
@@ -103,19 +114,23 @@ class Design:
         """The `nulls`, on the tested samples."""
         return [Shuffler.of(null, self.responses, self.folds) for null in self.nulls]
 
+    @cached_property
+    def within_subjects(self) -> bool:
+        """Whether every fold trains and tests on one and the same subject."""
+        subject = self.responses.label("subject")
+        return all(len(set(subject[np.r_[fold.train, fold.test]])) == 1 for fold in self.folds)
+
     @property
     def dependence(self) -> str:
         """Whether test samples also train other folds, as in `Predictions`."""
-        subject = self.responses.label("subject")
         if not self.shufflers[0].dependent:
             return "none"
-        alone = all(len(set(subject[np.r_[fold.train, fold.test]])) == 1 for fold in self.folds)
-        return "within subjects" if alone else "across subjects"
+        return "within subjects" if self.within_subjects else "across subjects"
 
     @cached_property
     def confound(self) -> str:
         """What else in the design predicts the labels, if anything does."""
-        return find_confound(self.responses, self.folds, self.shufflers)
+        return find_confound(self.responses, self.timeline, self.folds, self.shufflers)
 
     @property
     def obstacle(self) -> str:
@@ -144,12 +159,14 @@ class Design:
         """
         samples = self.responses.samples.iloc[self.tested]
         candidates = self.spread([np.zeros((len(fold.test), len(fold.actions))) for fold in self.folds])
-        shown = samples["action"].str.get_dummies(";").reindex(columns=list(self.actions), fill_value=0)
-        counts = shown.groupby(samples["subject"].to_numpy()).transform("sum").to_numpy()
+        subject = samples["subject"].to_numpy()
+        label, labels = pd.factorize(samples["action"])
+        shown = pd.DataFrame(membership(labels, self.actions)[label], dtype=int)
+        counts = shown.groupby(subject).transform("sum").to_numpy()
         levels = []
         for sign in (-1, 1):
             chance = metric.score(samples, candidates + sign * counts, self.actions)[1]
-            levels.append(float(pd.Series(chance).groupby(samples["subject"].to_numpy()).mean().mean()))
+            levels.append(float(pd.Series(chance).groupby(subject).mean().mean()))
         return min(levels), max(levels)
 
 

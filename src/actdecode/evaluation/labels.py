@@ -20,14 +20,13 @@ def choose_label(responses: Responses, label: str) -> Responses:
     label = column_named(responses, label)
     code, cells = pd.factorize(responses.label(label))
     values = np.array([";".join(sorted(split_actions(cell))) for cell in cells], str)[code]
-    if (values == "").all():
+    blank = values == ""
+    if blank.all():
         raise InputError(f"No response has a value in the column {label!r}, so there is nothing to decode.")
-    if (values == "").any():
-        note = f"{(values == '').sum():,} responses have no {label!r}, and were left out."
-        responses, values = (
-            replace(responses[values != ""], notes=(*responses.notes, note)),
-            values[values != ""],
-        )
+    if blank.any():
+        note = f"{blank.sum():,} responses have no {label!r}, and were left out."
+        responses = replace(responses[~blank], notes=(*responses.notes, note))
+        values = values[~blank]
     stimulus = responses.label("stimulus")
     if label == "action":
         return responses.assign(action=values)

@@ -47,13 +47,31 @@ class Null:
     moves: tuple[str, ...] = ("stimulus", "action")
     times: Array | None = None
 
-    def ordered_units(self, rows: Array) -> Array:
-        """Number the units of some samples from 0: in order of time if they rotate, and else of appearance."""
-        unit = codes(self.unit[rows])
-        if self.times is None:
-            return unit
-        starts = pd.Series(self.times[rows]).groupby(unit).min()
-        return starts.rank(method="first").to_numpy(int)[unit] - 1
+    @property
+    def rotates(self) -> bool:
+        """Whether each stratum's labels are rotated rather than shuffled."""
+        return self.times is not None
+
+    def numbered(self, rows: Array) -> tuple[Array, Array, Array]:
+        """Number the units of some samples from 0, stratum by stratum.
+
+        Within a stratum they come in order of time if they rotate, and else of appearance.
+
+        Returns
+        -------
+        unit : (rows,)
+            Each sample's unit.
+        stratum : (units,)
+            Each unit's stratum, in rising order.
+        first : (units,)
+            The place among `rows` of each unit's first sample.
+        """
+        stratum, order = codes(self.stratum[rows]), codes(self.unit[rows])
+        if self.times is not None:
+            starts = pd.Series(self.times[rows]).groupby(order).min()
+            order = starts.rank(method="first").to_numpy(int)[order] - 1
+        _, first, unit = np.unique(stratum * len(rows) + order, return_index=True, return_inverse=True)
+        return unit, stratum[first], first
 
 
 def nulls_of(responses: Responses, folds: Sequence[Fold]) -> list[Null]:
@@ -124,15 +142,12 @@ def _runs_share_nothing(responses: Responses, time: Timeline, subject: Array, fo
     mixed = varies_within(part, time.action)
     unit = codes(part, np.where(mixed, blocks, -1))
     stratum = _pooled(part, time.action, codes(subject, fold < 0), fold < 0)
-    words = f"{word}trials swapped their labels within each run" + (
-        "" if mixed.all() else ", and runs of one action swapped theirs whole"
-    )
-    remedy = (
-        "Add runs."
-        if time.timed.all()
-        else "Add runs or, if the trials were in a random order, an 'onset' column."
-    )
-    return Null(unit, stratum, words, remedy)
+    words = f"{word}trials swapped their labels within each run"
+    if not mixed.all():
+        words += ", and runs of one action swapped theirs whole"
+    if time.timed.all():
+        return Null(unit, stratum, words, "Add runs.")
+    return Null(unit, stratum, words, "Add runs or, if the trials were in a random order, an 'onset' column.")
 
 
 def _blocks(responses: Responses, time: Timeline, stratum: Array, items: Array) -> tuple[Array, str]:

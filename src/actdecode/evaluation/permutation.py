@@ -116,13 +116,12 @@ class Relabeller:
     @classmethod
     def of(cls, null: Null, responses: Responses) -> "Relabeller":
         """Index a null's units. Their samples are sorted by set and video, so that like takes the place of like."""
-        stratum = codes(null.stratum)
-        keys = stratum * len(stratum) + null.ordered_units(np.arange(len(stratum)))
-        _, first, unit, size = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        unit, stratum, _ = null.numbered(np.arange(len(responses)))
+        size = np.bincount(unit)
         members = np.lexsort((responses.label("stimulus"), responses.label("set"), unit))
         start = np.cumsum(size) - size
         place = np.argsort(members) - start[unit]
-        return cls(unit, place, stratum[first], start, size, members, null.moves, null.times is not None)
+        return cls(unit, place, stratum, start, size, members, null.moves, null.rotates)
 
     def indices(self, seed: int, number: int) -> Array:
         """Return, for each sample, the sample whose labels it takes in one relabelling."""
@@ -171,7 +170,8 @@ def _gains(job: Job, relabeller: Relabeller, all_tested: Array, numbers: range, 
 
 def _quick_scores(job: Job, folds: Siblings, labellings: list[Array]) -> Iterator[Array]:
     """Yield the (test samples, candidates) scores of a refit on each labelling, from work that they all share."""
-    train, actions, people, places, start = folds[0].train, len(folds[0].actions), [], [], 0
+    train, actions = folds[0].train, len(folds[0].actions)
+    people, places, start = [], [], 0
     for fold in folds:
         for own, varied in job.people(fold):
             people.append((job.responses[fold.test[own]], varied))

@@ -34,7 +34,15 @@ class Protocol(Settings):
     """
 
     def splits(self, responses: Responses, settings: Folds) -> Iterator[Split]:
-        """Yield each split of the responses. Only their labels may be read."""
+        """Yield each split of the responses.
+
+        Parameters
+        ----------
+        responses
+            All the samples, with what is decoded in the column ``action``. Only their labels may be read.
+        settings
+            How finely the user wants the data split. A protocol may ignore it.
+        """
         raise NotImplementedError
 
     def prepare(self, responses: Responses) -> Responses:
@@ -92,14 +100,20 @@ class HoldOut(Protocol):
 
     def __str__(self) -> str:
         parts = [f"new {' and '.join(self.hold_out)}"] if self.hold_out else []
-        parts += [type(self.cv).__name__ + (f" by {self.groups}" if self.groups else "")] * (
-            self.cv is not None
-        )
-        parts += [
-            f"{side} {_words(rule)}" for side, rule in (("from", self.train), ("to", self.test)) if rule
-        ]
-        parts += [f"within {self.within}"] * bool(self.within) + ["calibrated"] * bool(self.calibrate)
+        if self.cv is not None:
+            parts.append(self._splitter_name())
+        if self.train:
+            parts.append(f"from {_words(self.train)}")
+        if self.test:
+            parts.append(f"to {_words(self.test)}")
+        if self.within:
+            parts.append(f"within {self.within}")
+        if self.calibrate:
+            parts.append("calibrated")
         return ", ".join(parts)
+
+    def _splitter_name(self) -> str:
+        return type(self.cv).__name__ + (f" by {self.groups}" if self.groups else "")
 
     def renamed(self, rename: Callable[[str], str]) -> Self:
         def new(name: Any) -> Any:
@@ -116,9 +130,9 @@ class HoldOut(Protocol):
             return responses.assign(role="")
         if isinstance(self.calibrate, dict) and not set(self.calibrate) & set(self.hold_out):
             # What is named for training, such as a film that is later recalled, does more than calibrate.
-            only = _matching(responses, self.calibrate) & ~(
-                _matching(responses, self.train) & bool(self.train)
-            )
+            only = _matching(responses, self.calibrate)
+            if self.train:
+                only &= ~_matching(responses, self.train)
             return responses.assign(role=np.where(only, "calibration", ""))
         return responses
 
@@ -132,9 +146,9 @@ class HoldOut(Protocol):
             train, test = train if self.train else ~test, test if self.test else ~train
         if self.calibrate:  # a person is aligned to the others' responses to the same videos
             train |= labels.label("role") == "calibration"
-        chosen = (
-            _matching(labels, self.calibrate) if isinstance(self.calibrate, dict) else np.zeros_like(test)
-        )
+        chosen = np.zeros_like(test)
+        if isinstance(self.calibrate, dict):
+            chosen = _matching(labels, self.calibrate)
 
         scopes = labels.label(self.within) if self.within else np.full(len(labels), "")
         used = train | test | chosen
@@ -194,7 +208,7 @@ class HoldOut(Protocol):
 
     def _by_cv(self, labels: Responses) -> Iterator[tuple[Split, Array]]:
         groups = labels.label(self.groups) if self.groups else None
-        noun = f"fold of {type(self.cv).__name__}" + (f" by {self.groups}" if self.groups else "")
+        noun = f"fold of {self._splitter_name()}"
         vouched = self.groups not in (None, *DRAWN_BY_US)
         try:
             sides = list(self.cv.split(labels.values, labels.label("action"), groups))

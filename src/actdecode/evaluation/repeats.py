@@ -10,7 +10,8 @@ from actdecode.evaluation.folds import Fold
 from actdecode.store.digest import seeded
 
 FEWEST_VOXELS, MOST_VOXELS, SKETCH = 16, 512, 12
-FEWEST_TO_SCALE = 4
+FEWEST_TO_Z_SCORE = 4
+"""Z-scoring fewer responses than this makes unrelated ones look like copies."""
 RAW, SCALED = 1e-10, 1e-5
 """How near to 1 two responses must correlate to be copies. Raw ones may share a baseline that dwarfs their noise."""
 
@@ -57,7 +58,7 @@ def _copies(responses: Responses) -> Iterator[Array]:
     for name in responses.subjects:
         own = rows[subject == name] - rows[subject == name].mean(axis=0)
         spread = own.std(axis=0)
-        rows[subject == name] = own / np.where(spread > 0, spread, 1) * (len(own) >= FEWEST_TO_SCALE)
+        rows[subject == name] = own / np.where(spread > 0, spread, 1) * (len(own) >= FEWEST_TO_Z_SCORE)
     yield _alike(rows, SCALED)
 
 

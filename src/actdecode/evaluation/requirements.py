@@ -38,11 +38,8 @@ def require_fit(decoder: Decoder, responses: Responses, design: Design, has_feat
     if decoder.align == "shared" and not calibrated:
         raise InputError("align = 'shared' needs calibration videos, and this protocol has none.")
     by_anatomy = not calibrated or decoder.align == "none" or decoder.select
-    subject, stimulus, one_space = (
-        responses.label("subject"),
-        responses.label("stimulus"),
-        responses.shares_space,
-    )
+    subject, stimulus = responses.label("subject"), responses.label("stimulus")
+    one_space = responses.shares_space
     for folds in design.siblings:
         train = responses.samples.iloc[folds[0].train]
         if by_anatomy and not one_space:

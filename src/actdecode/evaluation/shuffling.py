@@ -62,13 +62,12 @@ class Shuffler:
         tested, learnt = np.concatenate([fold.test for fold in folds]), np.zeros(len(responses), bool)
         for fold in folds:
             learnt[fold.train] = learnt[fold.calibration] = True
-        stratum, own = codes(null.stratum[tested]), null.ordered_units(tested)
-        _, first, unit = np.unique(stratum * len(tested) + own, return_index=True, return_inverse=True)
+        unit, stratum, first = null.numbered(tested)
         subject, label = (codes(responses.label(name)[tested]) for name in ("subject", "action"))
         dependent = bool(learnt[tested].any())
         symmetric = bool(learnt[tested].all()) and not folds[0].zero_shot
         weight = 1 / np.bincount(subject)[subject]
-        return cls(unit, weight, stratum[first], label[first], dependent, symmetric, null.times is not None)
+        return cls(unit, weight, stratum, label[first], dependent, symmetric, null.rotates)
 
     @property
     def few(self) -> bool:
@@ -88,9 +87,16 @@ class Shuffler:
         return float(np.exp(-max(ways, 0)))
 
     def p(self, values: Sequence[Array]) -> tuple[Array, Array]:
-        """Return the p-value of each (tested, labels) table's sum at the true labels: plain, and for dependent folds.
+        """Test whether the sum of each of some (tested, labels) tables is higher at the true labels than at shuffled.
 
         Each label's mean in each stratum is taken out first, so that favouring common actions gains nothing.
+
+        Returns
+        -------
+        plain : (tables,)
+            The p-values as if the folds were independent.
+        doubled : (tables,)
+            The p-values with the shuffles' variance doubled, if the folds are dependent.
         """
         tables = np.array([self._by_unit(table) for table in values])
         units = np.arange(len(self.label))

@@ -10,7 +10,7 @@ from actdecode.evaluation.design import Design
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.permutation import PermutationTest, is_quick, null_scores, refit_until_decided
 from actdecode.evaluation.shuffling import SHUFFLES, shuffle_test, standardised
-from actdecode.evaluation.timeline import Timeline, codes
+from actdecode.evaluation.timeline import codes
 
 VERSION = 3
 """Raise this whenever a change alters a p-value or a verdict, so that cached ones are not reused."""
@@ -38,9 +38,8 @@ def significance(
     shown = membership(pd.unique(samples["action"]), design.actions)
     hits = by_label(TOP1.credit(evidence) * np.isfinite(evidence), shown)
     fold = np.repeat(np.arange(len(design.folds)), [len(fold.test) for fold in design.folds])
-    scores = standardised(evidence, codes(fold, samples["subject"].to_numpy())) @ (
-        shown.T / shown.sum(axis=1)
-    )
+    by_action = standardised(evidence, codes(fold, samples["subject"].to_numpy()))
+    scores = by_action @ (shown.T / shown.sum(axis=1))  # a label with several actions gets their mean
     shuffled = shuffle_test(design.shufflers, hits, scores)
 
     undecided = design.shufflers[0].few and max(shuffled.liberal, shuffled.others) <= ALPHA < shuffled.main
@@ -63,7 +62,7 @@ def significance(
 
 
 def _design_check(design: Design) -> str:
-    time = Timeline.of(design.responses)
+    time = design.timeline
     known = ["runs"] * (len(set(time.run)) > 1) + ["onsets"] * bool(time.timed.any())
     if not known:
         return " The responses had no runs or onsets by which to rule out a confound with time."

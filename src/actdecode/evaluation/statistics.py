@@ -54,7 +54,7 @@ def interval(predictions: Predictions, measure: str = "top1") -> Estimate:
     mean = min(max(mean, 0), 1)  # against rounding
     spread = mean * (1 - mean)
     samples = min(values.count(), spread / error**2) if min(error, spread) > 1e-9 else values.count()
-    weight = _quantile(freedom) ** 2 / samples
+    weight = t_quantile(freedom) ** 2 / samples
     centre, reach = mean + weight / 2, np.sqrt(weight * spread + weight**2 / 4)
     low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + weight), 0, 1).tolist()
     return Estimate(mean, low, high)
@@ -84,7 +84,7 @@ def compare(first: Predictions, second: Predictions, measure: str = "top1") -> E
     if (differences := values - _measure(second, measure)[1]).isna().all():
         raise InputError(f"One of these decoders has no {measure}. Without a readout, compare 'identify'.")
     mean, error, freedom = _standard_error([first, second], differences, metric)
-    reach = _quantile(freedom) * error
+    reach = t_quantile(freedom) * error
     p = 2 * stdtr(freedom, -abs(mean) / error) if error > 1e-9 else float(abs(mean) < 1e-9)
     return Estimate(mean, mean - reach, mean + reach, float(p))
 
@@ -92,8 +92,17 @@ def compare(first: Predictions, second: Predictions, measure: str = "top1") -> E
 def calibration_error(predictions: Predictions) -> float:
     """Return the mean gap between the top answer's probability and how often it is right, in ten bins."""
     outcomes = predictions.outcomes.dropna(subset="confidence")
-    gaps = (outcomes["confidence"] - outcomes["top1"]).groupby(np.floor(outcomes["confidence"] * BINS)).sum()
+    gaps = (outcomes["confidence"] - outcomes["top1"]).groupby(confidence_bins(outcomes)).sum()
     return float(gaps.abs().sum() / len(outcomes)) if len(outcomes) else np.nan
+
+
+def confidence_bins(outcomes: pd.DataFrame) -> Array:
+    """Number each outcome's tenth of ``confidence`` from 0 to 9. A certain answer is in the last.
+
+    >>> confidence_bins(pd.DataFrame({"confidence": [0.05, 0.95, 1]}))
+    array([0., 9., 9.])
+    """
+    return np.minimum(np.floor(outcomes["confidence"].to_numpy() * BINS), BINS - 1)
 
 
 def holm(p: Array) -> Array:
@@ -118,10 +127,8 @@ def max_statistic(observed: Mapping[str, float], nulls: Mapping[str, Array]) -> 
 
 
 def _measure(predictions: Predictions, measure: str) -> tuple[Metric, pd.Series]:
-    metric = find_metric(
-        measure if measure not in ("top1_strict", "top5_strict") else measure[:4], predictions.metrics
-    )
-    return metric, predictions.outcomes[measure]
+    name = {"top1_strict": "top1", "top5_strict": "top5"}.get(measure, measure)
+    return find_metric(name, predictions.metrics), predictions.outcomes[measure]
 
 
 def _standard_error(
@@ -193,7 +200,8 @@ def _counted_twice(accuracy: float) -> float:
     return float(1 + density**2 / (share * (1 - share)))
 
 
-def _quantile(freedom: float) -> float:
+def t_quantile(freedom: float) -> float:
+    """Return how many standard errors a 95% interval reaches to either side, at some degrees of freedom."""
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, (1 + LEVEL) / 2))

@@ -10,7 +10,7 @@ import pandas as pd
 from actdecode.data import Array, InputError, Space
 from actdecode.data.codec import storable
 from actdecode.data.findings import WHOLE
-from actdecode.evaluation.statistics import LEVEL
+from actdecode.evaluation.statistics import t_quantile
 from actdecode.fmri import Region
 
 
@@ -109,10 +109,9 @@ class Encoded:
             columns = [inside[self.spaces[subject]] for subject in self.sums]
             pooled = [sums.pooled(own) for sums, own in zip(self.sums.values(), columns, strict=True)]
             scores = pd.DataFrame([sums.correlation for sums in pooled])
-            mean, reach = scores.mean(), scores.sem() * _quantile(len(scores))
-            ceiling = float(
-                _signed_root(pd.Series([sums.explainable for sums in pooled], dtype=float).mean())
-            )
+            mean, reach = scores.mean(), scores.sem() * t_quantile(len(scores) - 1)
+            explainable = pd.Series([sums.explainable for sums in pooled], dtype=float)
+            ceiling = float(_signed_root(explainable.mean()))
             table = {"layer": self.layers, "roi": name, "r": mean, "low": mean - reach, "high": mean + reach}
             table |= {"ceiling": ceiling, "normalised": mean / ceiling if ceiling > 0 else np.nan}
             sizes = {"voxels": round(np.mean([own.sum() for own in columns])), "subjects": len(scores)}
@@ -139,9 +138,3 @@ def _columns(region: Region | Array | None, space: Space) -> Array:
 
 def _signed_root(squares: Array) -> Array:
     return np.sign(squares) * np.sqrt(np.abs(squares))
-
-
-def _quantile(subjects: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(subjects - 1, (1 + LEVEL) / 2))

@@ -88,7 +88,8 @@ def importance_of(
     subjects = responses.label("subject")[design.tested]
     scores = standardised(predictions.log_probabilities, codes(subjects))
     people = [subjects == name for name in ([subject] if subject else pd.unique(subjects))]
-    groups = people if _is_personal(design) else [np.any(people, axis=0)]
+    own_decoders = design.within_subjects or design.meaning.calibrated
+    groups = people if own_decoders else [np.any(people, axis=0)]
     space = responses.spaces[subject] if subject else responses.space
 
     training = scaled(responses.subject(subject) if subject else responses)
@@ -108,9 +109,3 @@ def _between_actions(training: TrainingSet, rows: Array, scores: Array) -> Array
     shown = codes(training.action[rows])
     totals = pd.DataFrame(scores - scores.mean(axis=0)).groupby(shown).sum().to_numpy(np.float32)
     return totals.T @ training.means(rows, shown) / len(rows)
-
-
-def _is_personal(design: Design) -> bool:
-    subject = design.responses.label("subject")
-    alone = all(len(set(subject[np.r_[fold.train, fold.test]])) == 1 for fold in design.folds)
-    return alone or design.meaning.calibrated

@@ -33,4 +33,4 @@ def typicality(responses: Responses) -> dict[str, float]:
 
 def scaled(responses: Responses) -> TrainingSet:
     """Return responses that are scaled as they are read, each subject by all of their own."""
-    return TrainingSet(responses, Scaler.each(responses), None)
+    return TrainingSet(responses, Scaler.each(responses))

@@ -123,7 +123,7 @@ class Searchlight:
     @property
     def null(self) -> Null:
         """The protocol's main null or, for a film, its rotation in time. A shuffle of a film spreads too little."""
-        return next((null for null in self.design.nulls if null.times is not None), self.design.nulls[0])
+        return next((null for null in self.design.nulls if null.rotates), self.design.nulls[0])
 
     @property
     def is_quick(self) -> bool:

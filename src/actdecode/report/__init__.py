@@ -19,6 +19,13 @@ def write_report(results: Results, folder: str | Path) -> Path:
 
     If they are already there for these results, nothing is drawn. A figure that fails leaves a sentence in its
     place, and is tried again the next time.
+
+    Parameters
+    ----------
+    results
+        From `run_study` or `Results.load`.
+    folder
+        Usually the one that the results were saved in, since the page points to its larger tables and maps.
     """
 
     def write(stage: Path) -> None:

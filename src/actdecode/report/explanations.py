@@ -65,9 +65,12 @@ def describe(results: Results) -> Iterator[str]:
     yield from _maps(results)
     if not results.encoding.empty:
         yield from _encoding(results)
-    for (curve, protocol), rows in (
-        results.curves.groupby(["curve", "protocol"], sort=False) if len(results.curves) else ()
-    ):
+    if not results.curves.empty:
+        yield from _curves(results)
+
+
+def _curves(results: Results) -> Iterator[str]:
+    for (curve, protocol), rows in results.curves.groupby(["curve", "protocol"], sort=False):
         sizes = in_words(rows["size"].astype(str).tolist())
         yield CURVE_METHODS[curve].format(protocol=protocol, sizes=sizes)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from actdecode.data.findings import Meaning
-from actdecode.fmri.images import template
+from actdecode.data.grids import template
 from actdecode.report import choosing, explanations
 from actdecode.report.answer import candidates, limits
 from actdecode.report.inference import describe_statistics

@@ -11,7 +11,7 @@ import pandas as pd
 from actdecode.data import Predictions
 from actdecode.data.findings import WHOLE
 from actdecode.data.metrics import membership
-from actdecode.evaluation.statistics import BINS
+from actdecode.evaluation.statistics import confidence_bins
 from actdecode.report.choosing import caveat, is_control, leading, names_actions, summaries_of, summary_of
 from actdecode.report.measures import main_measure, measures_of, score_of
 from actdecode.report.wording import percent, span, title_of
@@ -62,7 +62,7 @@ def confusion_table(found: Predictions) -> pd.DataFrame:
 def calibration_table(found: Predictions) -> pd.DataFrame:
     """Return the mean ``confidence`` and ``top1`` of the ``samples`` in each tenth of confidence."""
     outcomes = found.outcomes.dropna(subset="confidence")
-    bins = outcomes.groupby(np.minimum(np.floor(outcomes["confidence"].to_numpy() * BINS), BINS - 1))
+    bins = outcomes.groupby(confidence_bins(outcomes))
     return bins[["confidence", "top1"]].mean().assign(samples=bins.size()).reset_index(drop=True)
 
 

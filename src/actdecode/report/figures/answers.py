@@ -151,10 +151,8 @@ def actions(
         axes.axvline(chance, color=GREY, ls=(0, (2, 1.2)), lw=1, label="Overall chance")
         for place, found in enumerate(shown):
             y = np.arange(len(part)) + 0.2 * (place - (len(shown) - 1) / 2)  # so that ties show
-            label, marks = (
-                style.labelled(found.protocol, found, 0.9),
-                style.protocol_marks(results, found.protocol),
-            )
+            label = style.labelled(found.protocol, found, 0.9)
+            marks = style.protocol_marks(results, found.protocol)
             axes.plot(part[found.protocol], y, ls="", clip_on=False, label=label, **marks)
         axes.set_yticks(range(len(part)), [fitted(name, 1.5 if columns < 3 else 1.15) for name in part.index])
         axes.set(xlim=(-0.03, 1), ylim=(lines - 0.4, -0.6), xlabel="Top-1 accuracy")

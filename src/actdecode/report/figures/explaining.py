@@ -79,18 +79,15 @@ def curves(results: Results, width: float = PAGE) -> Figure:
 
 def layer_names(rows: pd.DataFrame) -> list[str]:
     """Return the layers of some rows of the encoding table, with their backbones if there are several."""
-    return (
-        rows["backbone"] + ": " + rows["layer"] if rows["backbone"].nunique() > 1 else rows["layer"]
-    ).tolist()
+    if rows["backbone"].nunique() > 1:
+        return (rows["backbone"] + ": " + rows["layer"]).tolist()
+    return rows["layer"].tolist()
 
 
 def _draw_layers(axes: Axes, rows: pd.DataFrame) -> None:
     networks = rows["backbone"] + rows["layer"].str.rpartition("/")[0]
-    network, place, colours = (
-        pd.factorize(networks)[0],
-        np.arange(len(rows)),
-        (BLUE, RED, GREEN, ORANGE, PURPLE),
-    )
+    network, place = pd.factorize(networks)[0], np.arange(len(rows))
+    colours = (BLUE, RED, GREEN, ORANGE, PURPLE)
     for number in range(network.max() + 1):
         own, colour = network == number, colours[number % len(colours)]
         axes.hlines(place[own], rows["low"][own], rows["high"][own], color=colour, linewidth=0.8)
