@@ -143,7 +143,7 @@ def test_glmsingle_with_no_designinfo_takes_its_trials_from_events_or_a_list(tmp
     (tmp_path / "glm/sub-01/DESIGNINFO.npy").unlink()
     (tmp_path / "run-2.tsv").write_text("onset trial_type rt\n9 sit 0.4\n0 run 0.5\n5 press 0\n6 walk 0.6")
     (tmp_path / "run-10.tsv").write_text("onset trial_type\n0 walk\n8 sit\n12 run")
-    samples = read(tmp_path, glmsingle="glm", events="run-*.tsv", ignore="press").samples
+    samples = read(tmp_path, glmsingle="glm", events="run-*.tsv", ignore="Press").samples
     assert samples["stimulus"].tolist() == ["run", "walk", "sit", "walk", "sit", "run"]
     assert samples[["run", "onset", "rt"]].to_numpy().tolist()[2:4] == [["1", 9, "0.4"], ["2", 0, ""]]
     with pytest.raises(InputError, match=r"names 7 events .* fitted 6"):
@@ -517,3 +517,14 @@ def test_an_unknown_folder_is_told_what_was_looked_for(tmp_path):
     nib.save(nib.Nifti1Image(BETAS, AFFINE), tmp_path / "run-01_bold.nii.gz")
     with pytest.raises(InputError, match=r"It looked for a table .* SPM.mat"):
         recognise(tmp_path)
+
+
+def test_left_and_right_in_a_stimulus_are_not_taken_for_a_hemisphere(tmp_path):
+    values = BETAS.reshape(6, -1)[:2, :8]
+    for stimulus, row in zip(("reach-left", "reach-right"), values, strict=True):
+        for side, half in zip("LR", np.split(row, 2), strict=True):
+            image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(half)])
+            nib.save(image, tmp_path / f"sub-1_{stimulus}_hemi-{side}.func.gii")
+    responses = read_as_recognised(tmp_path, tmp_path)
+    assert responses.label("stimulus").tolist() == ["reach-left", "reach-right"]
+    np.testing.assert_array_equal(responses.values, values)

@@ -137,3 +137,8 @@ def test_a_mask_in_another_template_is_refused_by_name():
     assert resample_mask(mask, replace(mask, name="MNI152NLin6Asym")).all()
     with pytest.raises(InputError, match="MNI space, but the responses are in Talairach"):
         resample_mask(mask, replace(mask, name="Talairach"))
+
+
+def test_an_empty_list_of_files_is_refused():
+    with pytest.raises(InputError, match="list of images is empty"):
+        read_image([])

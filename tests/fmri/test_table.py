@@ -255,3 +255,11 @@ def test_a_bad_row_is_named_before_anything_is_read(tmp_path, row, message):
 def test_a_source_needs_exactly_one_key(settings):
     with pytest.raises(ValidationError, match="exactly one of the keys table, bids"):
         SOURCE.validate_python(settings)
+
+
+@pytest.mark.parametrize("ignore", [["button press", "7"], ["Button_Press", "07"]])
+def test_ignored_conditions_are_left_out_however_they_are_spelt(tmp_path, ignore):
+    np.save(tmp_path / "a.npy", inside(BRAIN))
+    names = "Button press", "button press", "007", "walk", "70"
+    rows = [f"s1,{name},a.npy,{n}" for n, name in enumerate(names)]
+    assert source(tmp_path, HEADER, *rows, ignore=ignore).plan().label("stimulus").tolist() == ["walk", "70"]

@@ -98,7 +98,7 @@ def pair_hemispheres(paths: Iterable[Path]) -> list[list[Path]]:
     """Group files into images. Two GIFTI hemispheres have one name, but for the word that tells them apart."""
     groups: dict[Path, list[Path]] = {}
     for path in dict.fromkeys(paths):
-        name = path.with_name(gifti.SIDE.sub("*", path.name)) if path.suffix.lower() == ".gii" else path
+        name = path.with_name(gifti.without_side(path.name, "*")) if path.suffix.lower() == ".gii" else path
         groups.setdefault(name, []).append(path)
     return list(groups.values())
 

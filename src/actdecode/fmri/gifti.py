@@ -12,7 +12,8 @@ from actdecode.data.drawing import HEMISPHERES
 from actdecode.store.memory import require_memory
 
 SIDE = re.compile(r"(?<![a-z0-9])(?:[lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
-"""The word of a file's name that gives its hemisphere."""
+"""The words that may give a file's hemisphere."""
+BIDS_SIDE = re.compile(r"(?<![a-z0-9])hemi-(?:[lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -21,6 +22,20 @@ class Header(NamedTuple):
     structure: str
     maps: int
     vertices: int
+
+
+def without_side(name: str, mark: str = "") -> str:
+    """Return a file's name with `mark` in place of its hemisphere.
+
+    >>> without_side("lh.reach.gii", "*"), without_side("reach-left_hemi-R.gii", "*")
+    ('*.reach.gii', 'reach-left_*.gii')
+    """
+    return _side_pattern(name).sub(mark, name)
+
+
+def _side_pattern(name: str) -> re.Pattern[str]:
+    """Where a name has ``hemi-L``, any other left or right in it is part of a condition."""
+    return BIDS_SIDE if BIDS_SIDE.search(name) else SIDE
 
 
 def read_header(path: Path) -> Header:
@@ -33,7 +48,8 @@ def read_header(path: Path) -> Header:
         raise InputError(f"{path} holds a mesh, or nothing. Give a file of values, such as .func.gii.")
     entries = (entry for node in (first, root) for entry in node.iterfind("MetaData/MD"))
     meta = {entry.findtext("Name", "").strip(): entry.findtext("Value", "").strip() for entry in entries}
-    sides = {"CortexLeft" if word[0] in "lL" else "CortexRight" for word in SIDE.findall(path.name)}
+    words = [word.lower().removeprefix("hemi-") for word in _side_pattern(path.name).findall(path.name)]
+    sides = {"CortexLeft" if word.startswith("l") else "CortexRight" for word in words}
     stated = HEMISPHERES.get(meta.get("AnatomicalStructurePrimary", ""))
     named = HEMISPHERES[sides.pop()] if len(sides) == 1 else None
     if not (structure := stated or named):

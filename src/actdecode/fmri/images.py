@@ -52,6 +52,8 @@ def read_image(paths: Niimg | Sequence[Niimg], mask: Space | Niimg | None = None
     values : (rows, voxels) float32
     space
     """
+    if isinstance(paths, list | tuple | np.ndarray | pd.Series) and not len(paths):
+        raise InputError("The list of images is empty. If a pattern made it, check that the files exist.")
     if not (files := _files(paths)):
         return apply_mask(paths, mask)
     space, parts = None if mask is None else read_mask(mask), []

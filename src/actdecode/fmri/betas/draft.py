@@ -12,7 +12,7 @@ from actdecode.data import InputError
 from actdecode.fmri.betas.labels import further_columns, read_labels
 from actdecode.fmri.betas.search import SCAN, SUBJECT, files_under, whose
 from actdecode.fmri.formats import SUFFIXES, open_image
-from actdecode.fmri.gifti import SIDE
+from actdecode.fmri.gifti import without_side
 from actdecode.store.tables import TABLES
 
 IMAGES = [f"*{suffix}" for suffix in SUFFIXES]
@@ -90,7 +90,7 @@ def draft_table(files: Sequence[Path]) -> tuple[pd.DataFrame, list[str]]:
 def subjects_and_names(files: Sequence[Path], one_volume_each: bool) -> tuple[list[str], list[str]]:
     """Return each file's subject, and what is left of its name once all that is not a stimulus is gone."""
     stems = [EXTENSION.sub("", file.name) for file in files]
-    stems = [SIDE.sub("", s) if f.suffix.lower() == ".gii" else s for f, s in zip(files, stems, strict=True)]
+    stems = [without_side(s) if f.suffix.lower() == ".gii" else s for f, s in zip(files, stems, strict=True)]
     words = [re.findall(r"[^_.]+", SCAN.sub("", SUBJECT.sub("", stem))) for stem in stems]
     common = set.intersection(*map(set, words))
     words = [[word for word in name if word not in common and word.strip("- ")] for name in words]

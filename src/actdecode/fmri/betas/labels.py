@@ -1,12 +1,14 @@
 """Labels of responses: files of names, and the columns that travel with each sample."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError
+from actdecode.data.names import plain_name, plain_words
 from actdecode.data.responses import TIMES
 from actdecode.store.tables import (
     BLANKS,
@@ -96,6 +98,18 @@ def further_columns(labels: pd.DataFrame) -> list[str]:
     """Return the columns of a table of labels that have no fixed meaning."""
     fixed = ("stimulus", "action", "source", *DESIGN, *TIMES, *PLACES)
     return [name for name in labels.columns if name not in fixed]
+
+
+def is_ignored(labels: pd.DataFrame, ignore: Collection[str]) -> Array:
+    """Return (rows,) booleans: whether a row's ``stimulus`` or ``action`` is in `ignore`, however it is spelt."""
+
+    def plain(name: str) -> str:
+        return plain_name(plain_words(name))
+
+    ignored = set(map(plain, ignore))
+    names = labels[["stimulus", "action"]]
+    spellings = [name for name in set(names.to_numpy().ravel()) if plain(name) in ignored]
+    return names.isin(spellings).any(axis=1).to_numpy()
 
 
 def timing(onsets: Array, durations: Array) -> dict[str, float]:

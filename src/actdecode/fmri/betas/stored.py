@@ -15,7 +15,7 @@ from actdecode.data.names import plain_words
 from actdecode.data.space import commonest
 from actdecode.fmri.betas.catalogue import IMAGE, ROW, Catalogue, respell
 from actdecode.fmri.betas.gather import Part, gather, planned_spaces
-from actdecode.fmri.betas.labels import further_columns
+from actdecode.fmri.betas.labels import further_columns, is_ignored
 from actdecode.fmri.betas.regrid import regrid
 from actdecode.fmri.formats import Image
 from actdecode.fmri.images import (
@@ -48,11 +48,13 @@ class Stored(Settings):
     ignore: Several[str] = ()
     """Conditions to leave out, such as fixation or button presses."""
     strip: Several[str] = ()
-    """Endings to take off the stimuli's names, such as `_cropped`, where the files' names cannot be edited."""
+    """Endings to take off the stimuli's names, such as `_cropped`, where the files' names cannot be edited. Not
+    for time series."""
     stimulus_column: str = "stimulus"
     """The column of the table, or of the files of names, that names the stimuli."""
     run_column: str = "run"
-    """The column that names the runs, or other independent parts of the data such as halves."""
+    """The column that names the runs, or other independent parts of the data such as halves. Not for time
+    series."""
 
     def catalogue(self) -> Catalogue:
         """Open the headers and label their rows."""
@@ -141,7 +143,7 @@ class Stored(Settings):
                 "[responses] 'ignore' names stimuli or actions, but the responses have neither. Set "
                 f"stimulus_column to one of {listing(further_columns(samples.drop(columns=[IMAGE, ROW])))}."
             )
-        keep = ~samples["stimulus"].isin(self.ignore) & ~samples["action"].isin(self.ignore)
+        keep = ~is_ignored(samples, self.ignore)
         if not keep.any():
             raise InputError("[responses] 'ignore' leaves out every condition. Shorten it.")
         return samples[keep]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from actdecode.data import InputError
 from actdecode.data.loading import reading
-from actdecode.fmri.betas.labels import PLACES, read_labels, tidy_labels
+from actdecode.fmri.betas.labels import PLACES, is_ignored, read_labels, tidy_labels
 from actdecode.fmri.betas.matfiles import read_mat
 from actdecode.fmri.betas.pickled import read_pickled
 from actdecode.fmri.betas.search import Found, expand
@@ -112,7 +112,7 @@ def _read_events(path: Path) -> pd.DataFrame:
 def _fitted(events: pd.DataFrame, count: int, ignore: Sequence[str], holder: str, where: str) -> pd.DataFrame:
     """Return the `count` events that GLMsingle fitted: all of them, or else those that are not ignored."""
     if len(events) != count:
-        events = events[~events[["stimulus", "action"]].isin(ignore).any(axis=1)]
+        events = events[~is_ignored(events, ignore)]
     if len(events) != count:
         raise InputError(
             f"{holder} {len(events)} events with a 'stim_file' or 'trial_type', but GLMsingle fitted {count} "
