@@ -219,6 +219,8 @@ def test_each_file_is_read_once_and_new_labels_read_nothing(source, tmp_path, mo
         ),
         ({"action_column": "trial"}, "Did you mean 'trial_type'"),
         ({"window": 100}, "shorter than one window"),
+        ({"window": 1}, "window = 1 is shorter than the 2 s between volumes"),
+        ({"events": "onset,duration,trial_type\n0,40,rest\n"}, "a.npy has no event within it"),
     ],
 )
 def test_bad_input_is_refused_by_the_plan(source, given, message):
@@ -241,3 +243,60 @@ def test_surfaces(source, tmp_path):
         responses = read(source(runs="\n".join(f"s1,1,{file},events.csv" for file in files)))
         assert_same_patterns(responses.values, means(noise()))
         assert len(responses.space.meshes) == 2
+
+
+@pytest.mark.parametrize("file", ["a.tsv", "a.csv", "a.xlsx"])
+@pytest.mark.parametrize("header", [True, False])
+def test_blank_cells_in_a_table_keep_their_volume_and_their_voxel(source, tmp_path, file, header):
+    series = noise()
+    series[5] = series[12, 0] = np.nan
+    np.save(tmp_path / "a.npy", series)
+    table = pd.DataFrame(series, columns=list("uvwxyz"))
+    if file == "a.xlsx":
+        table.to_excel(tmp_path / file, index=False, header=header)
+    else:
+        table.to_csv(tmp_path / file, sep="\t" if file == "a.tsv" else ",", index=False, header=header)
+    expected, found = read(source()), read(source(runs=f"s1,1,{file},events.csv"))
+    assert found.space.index.tolist() == [1, 2, 3, 4, 5]
+    np.testing.assert_allclose(found.values, expected.values, atol=1e-3)
+
+
+def test_separators_that_pad_every_line_are_not_voxels(source, tmp_path):
+    """MATLAB's ``save -ascii -tabs`` ends each line with a tab. pandas starts a header with one."""
+    np.savetxt(tmp_path / "matlab.txt", noise(), delimiter="\t", newline="\t\n")
+    pd.DataFrame(noise()).to_csv(tmp_path / "pandas.tsv", sep="\t")
+    for file, mark in ("named.tsv", "\t"), ("named.csv", ","):
+        rows = [mark.join(map(str, row)) + mark for row in noise()]
+        (tmp_path / file).write_text("\n".join([mark.join("uvwxyz"), *rows, "\t"]))
+    for file in "matlab.txt", "pandas.tsv", "named.tsv", "named.csv":
+        responses = read(source(runs=f"s1,1,{file},events.csv"))
+        assert responses.space.shape == (6,)
+        assert_same_patterns(responses.values, means(noise()))
+
+
+def test_the_cache_sees_both_files_of_an_image(source, tmp_path):
+    runner = Runner(Cache(tmp_path / "cache"), workers=1)
+    for seed in 0, 1:
+        nib.save(nib.Nifti1Pair(noise(seed).T.reshape(3, 2, 1, 20), np.eye(4)), tmp_path / "a.hdr")
+        assert_same_patterns(source(runs="s1,1,a.hdr,events.csv").read(runner).values, means(noise(seed)))
+
+
+def test_the_cache_sees_which_side_of_a_square_matrix_is_time(source, tmp_path):
+    runner, series = Runner(Cache(tmp_path / "cache"), workers=1), noise(voxels=20)
+    np.save(tmp_path / "a.npy", series)
+    assert_same_patterns(source().read(runner).values, means(series))
+    assert_same_patterns(source(volumes_in="columns").read(runner).values, means(series.T))
+
+
+def test_events_that_fall_outside_their_own_run_are_reported(source):
+    rows = "-20,4,early,1", "0,8,walk,1", "18,2,late,1", "20,8,sit,2", "28,6,walk,2", "38,2,last,2"
+    plan = source("\n".join(["onset,duration,trial_type,run", *rows]), lag=4).plan()
+    assert plan.label("action").tolist() == ["walk", "sit", "walk"]
+    (note,) = [note for note in plan.notes if "outside the run" in note]
+    assert "'events.csv, line 2', 'events.csv, line 4', 'events.csv, line 7'." in note
+
+
+@pytest.mark.parametrize("setting", [{"strip": "_cropped"}, {"run_column": "half"}])
+def test_settings_that_are_only_for_betas_are_refused(source, setting):
+    with pytest.raises(ValueError, match=f"'{next(iter(setting))}' is for betas"):
+        source(**setting)

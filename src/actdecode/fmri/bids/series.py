@@ -17,7 +17,7 @@ from actdecode.fmri.findings import summarise
 from actdecode.fmri.timeseries.annotations import split_cells
 from actdecode.fmri.timeseries.averaging import Cleaning
 from actdecode.fmri.timeseries.recordings import Recording, Segment
-from actdecode.fmri.timeseries.stretches import no_events, usable_events
+from actdecode.fmri.timeseries.stretches import no_events, outside_run, usable_events
 
 Masks = Callable[[Sequence[Acquisition]], list[Space | None]]
 
@@ -48,6 +48,7 @@ def find_recordings(settings: BidsSettings, masks_of: Masks) -> tuple[list[Recor
         events = usable_events(
             path, events, volumes, tr, settings, settings.baseline + settings.nuisance, findings
         )
+        findings += outside_run(path, events, 0, volumes, tr, settings.lag)
         if settings.window and settings.action_column == "trial_type":
             events = events.drop(columns="action")
         segment = Segment.of(0, volumes, events, {"run": run.label} | run.entities, tr, settings)

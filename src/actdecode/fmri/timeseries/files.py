@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from actdecode.data import Array, InputError, Space, listing, suggest
 from actdecode.fmri.betas.matlab import read_variables
 from actdecode.fmri.betas.regrid import place
 from actdecode.fmri.formats import Image, bare_space, open_image, reading
-from actdecode.store.tables import BLANKS, TABLES, read_lines
+from actdecode.store.spreadsheets import Rows, is_workbook, read_sheets
+from actdecode.store.tables import BLANKS, TABLES, read_text
 
 
 def is_matlab(path: Path) -> bool:
@@ -37,8 +38,9 @@ def open_series(paths: Sequence[Path], transposed: bool) -> Image:
 def find_matrix(path: Path, variable: str | None) -> tuple[str, tuple[int, ...]]:
     """Return the name and the shape of the series in a MATLAB file: `variable`, or its only matrix."""
     shapes = _shapes(path)
-    if variable not in shapes if variable else not any(min(shape) > 1 for shape in shapes.values()):
-        values = read_variables(path)  # fields of structures are not listed without it
+    is_listed = variable in shapes if variable else any(min(shape) > 1 for shape in shapes.values())
+    if not is_listed:  # It may be a field of a struct, which shows only when the file is read.
+        values = read_variables(path)
         shapes = {name: value.shape for name, value in values.items() if getattr(value, "ndim", 0) > 1}
     if variable:
         if variable not in shapes:
@@ -83,16 +85,50 @@ def _transposed(image: Image) -> Array:
 
 def _read_numbers(path: Path) -> Array:
     """Read a table of numbers. It may have a header, and then a first column of row names under a blank."""
-    lines = [line for line in read_lines(path) if line and not line.startswith("#")]
+    lines = _lines(path)
     with reading(path, "a table of numbers"):
         separator = next((mark for mark in "\t;," if mark in lines[-1]), r"\s+")
-        text = "\n".join(lines) if separator == "," else "\n".join(lines).replace(",", ".")
-        read = partial(pd.read_csv, sep=separator, na_values=BLANKS)
-        first = read(io.StringIO(text), header=None, nrows=1).iloc[0]
-        cells = pd.to_numeric(first, errors="coerce")
-        counts_columns = (
-            len(cells.dropna()) > 1 and (cells.dropna().diff().dropna() == 1).all() and cells.min() <= 1
-        )
-        has_header = (cells.isna() & first.notna()).any() or counts_columns
-        table = read(io.StringIO(text), header=0 if has_header else None)
-        return table.iloc[:, int(has_header and pd.isna(first.iloc[0])) :].to_numpy(np.float32)
+        if separator != ",":
+            lines = [line.replace(",", ".") for line in lines]
+        read = partial(pd.read_csv, sep=separator, na_values=BLANKS, skipinitialspace=True)
+        first = read(io.StringIO(lines[0]), header=None).iloc[0]
+        has_header = _is_header(first)
+        has_row_names = has_header and pd.isna(first.iloc[0])
+        if has_header and all(line.endswith(separator) for line in lines[1:]):
+            # pandas would take the surplus cell to mean that the first column holds row names.
+            lines = [line.removesuffix(separator) for line in lines]
+        table = read(io.StringIO("\n".join(lines)), header=0 if has_header else None)
+        return table.iloc[:, int(has_row_names) :].to_numpy(np.float32)
+
+
+def _lines(path: Path) -> list[str]:
+    """Return a table's lines without comments. Blank cells stay, since each stands for a voxel or a volume."""
+    if is_workbook(path):
+        lines = [line for rows in read_sheets(path).values() for line in _sheet_lines(rows)]
+    else:
+        lines = [line.strip(" ") for line in read_text(path).splitlines()]
+    lines = [line for line in lines if line and not line.lstrip().startswith("#")]
+    while lines and lines[-1].isspace():
+        lines.pop()
+    # Some programs put a tab before or after every line.
+    while lines and all(line.startswith("\t") for line in lines):
+        lines = [line[1:] for line in lines]
+    while lines and all(line.endswith("\t") for line in lines):
+        lines = [line[:-1] for line in lines]
+    return lines
+
+
+def _sheet_lines(rows: Rows) -> Iterator[str]:
+    """Yield a sheet's rows, from its first filled one to its last, with tabs between equally many cells."""
+    width = max(map(len, rows.values()))
+    for number in range(min(rows), max(rows) + 1):
+        cells = rows.get(number, [])
+        yield "\t".join(cells + [""] * (width - len(cells)))
+
+
+def _is_header(cells: pd.Series) -> bool:
+    """Say whether a first row names the columns: it holds text, or it counts up from 0 or 1."""
+    values = pd.to_numeric(cells, errors="coerce").dropna()
+    has_text = len(values) < cells.count()
+    counts_up = len(values) > 1 and (np.diff(values) == 1).all() and values.min() <= 1
+    return bool(has_text or counts_up)

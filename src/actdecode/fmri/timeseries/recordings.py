@@ -20,7 +20,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import require_memory
 from actdecode.store.runner import Runner, Task
 
-VERSION = 2
+VERSION = 3
 COPIES = 3
 """A file's series are in memory up to this many times over while they are averaged."""
 

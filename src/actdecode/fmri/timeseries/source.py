@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from actdecode.data import Array, InputError, Responses, Space
 from actdecode.data.names import plain_words
@@ -25,7 +25,7 @@ from actdecode.fmri.timeseries.averaging import Cleaning
 from actdecode.fmri.timeseries.recordings import Recording, Segment
 from actdecode.fmri.timeseries.rows import Row, own_events, read_rows, require_apart, runs_of
 from actdecode.fmri.timeseries.settings import BASELINE, Columns, Sampling
-from actdecode.fmri.timeseries.stretches import no_events, usable_events
+from actdecode.fmri.timeseries.stretches import no_events, outside_run, usable_events
 from actdecode.store.fetched import fetched
 from actdecode.store.runner import Runner
 from actdecode.store.settings import Existing, Several
@@ -49,6 +49,14 @@ class TimeSeries(Columns, Sampling, Stored):
     """Which side of a matrix is time. By default rows; for MATLAB files, the side that fits the mask and events."""
     ignore: Several[str] = BASELINE
     """Events to leave out, by their action or stimulus."""
+
+    @model_validator(mode="after")
+    def _no_settings_of_betas(self) -> Self:
+        if self.strip:
+            raise ValueError("'strip' is for betas. For time series, correct the names in the events")
+        if self.run_column != "run":
+            raise ValueError("'run_column' is for betas. For time series, call the column 'run'")
+        return self
 
     def plan(self) -> Responses:
         """Check the tables and headers, and return the samples with no values."""
@@ -85,7 +93,7 @@ class TimeSeries(Columns, Sampling, Stored):
                 selections[key] = columns, space, _in_head(image, columns, space, mask)[1]
             columns, space, expected = selections[key]
             load = partial(_load, image, columns, space, mask)
-            identity = paths, image.rows, self.variable, columns, space, mask is None
+            identity = image.paths, image.rows, self.variable, self.volumes_in, columns, space, mask is None
             found.append(
                 Recording(row.subject, paths[0], expected, segments[paths], cleaning, load, identity)
             )
@@ -102,6 +110,7 @@ class TimeSeries(Columns, Sampling, Stored):
             unused = ["run", "action"] if self.window and not self.action_column else ["run"]
             for run, start, stop, own in runs_of(row, rows, events, volumes, self.tr):
                 own = own[own.index.isin(usable.index)].drop(columns=unused)
+                findings += outside_run(row.events, own, start, stop, self.tr, self.lag)
                 segments[row.files].append(
                     Segment.of(start, stop, own, row.labels | {"run": run}, self.tr, self)
                 )

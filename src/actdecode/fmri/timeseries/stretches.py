@@ -38,13 +38,18 @@ def stretches(
     """
     texts = set(map(plain_words, sampling.text_columns))
     if sampling.window:
+        if sampling.window < tr - ROUNDING:
+            raise InputError(
+                f"[responses] window = {sampling.window:g} is shorter than the {tr:g} s between volumes, so "
+                "windows would share their volumes. Give the window in seconds."
+            )
         count = int((volumes * tr - max(sampling.lag, 0)) / sampling.window + ROUNDING)
         times = pd.DataFrame({"onset": sampling.window * np.arange(count), "duration": sampling.window})
         samples = times.join(_window_labels(times, events, texts))
     else:
         samples = _merged(events, _spans(events, tr, sampling.lag), texts)
     spans = _spans(samples, tr, sampling.lag)
-    inside = 2 * np.diff(spans.clip(0, volumes))[:, 0] >= np.diff(spans)[:, 0]
+    inside = _mostly_inside(spans, volumes)
     return samples[inside].reset_index(drop=True), spans[inside]
 
 
@@ -84,12 +89,37 @@ def usable_events(
     findings += [
         ("Events of the types {} are left out.", name) for name in labels.to_numpy()[skipped.to_numpy()]
     ]
-    for rows, sentence in (
-        (np.isnan(onset), "Events with no onset are left out: {}."),
-        (late, "Events whose response falls outside the run are left out: {}."),
-    ):
-        findings += [(sentence, f"{path.name}, line {line}") for line in events.index[rows]]
-    return events[~np.isnan(onset) & ~skipped.any(axis=1)]
+    untimed = np.isnan(onset)
+    findings += _at_lines("Events with no onset are left out: {}.", path, events.index[untimed])
+    return events[~untimed & ~skipped.any(axis=1)]
+
+
+def outside_run(
+    path: Path | None, events: pd.DataFrame, start: int, stop: int, tr: float, lag: float
+) -> list[Finding]:
+    """Name the events that `stretches` leaves out, because most of their response is before or after their run.
+
+    Parameters
+    ----------
+    path, events
+        The file of events, if there is one, and the run's rows of it from `usable_events`.
+    start, stop
+        The run's first volume in its file, and the one after its last.
+    """
+    if path is None:
+        return []
+    inside = _mostly_inside(_spans(events, tr, lag) - start, stop - start)
+    sentence = "Events whose response falls outside the run are left out: {}."
+    return _at_lines(sentence, path, events.index[~inside])
+
+
+def _at_lines(sentence: str, path: Path, lines: pd.Index) -> list[Finding]:
+    return [(sentence, f"{path.name}, line {line}") for line in lines]
+
+
+def _mostly_inside(spans: Array, volumes: int) -> Array:
+    """Say which of (samples, 2) spans have at least half of their volumes in a run of `volumes`."""
+    return 2 * np.diff(spans.clip(0, volumes))[:, 0] >= np.diff(spans)[:, 0]
 
 
 def _require_one_clock(path: Path, events: pd.DataFrame, length: float) -> None:
