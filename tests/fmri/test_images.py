@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from nibabel import cifti2, gifti
 
 from actdecode.data import InputError, Space
+from actdecode.data.masks import resample_mask
 from actdecode.fmri.formats import grid_space
-from actdecode.fmri.images import read_image, read_mask, resample_mask, write_image
+from actdecode.fmri.images import read_image, read_mask, write_image
 
 AFFINE = np.array([[-2.0, 0, 0, 4], [0, 2, 0, -5], [0, 0, 3, -6], [0, 0, 0, 1]])
 VOLUMES = np.random.default_rng(0).normal(size=(4, 5, 6, 7)).astype(np.float32)

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from actdecode.data import InputError, Space
 from actdecode.fmri import Region, read_image
-from actdecode.fmri.betas.matlab import default_box, read_variables
+from actdecode.fmri.betas.matfiles import read_variables
+from actdecode.fmri.betas.matlab import default_box
 from actdecode.fmri.formats import grid_space
 
 AFFINE = np.diag([2.0, 2, 2, 1])

@@ -9,6 +9,8 @@ from actdecode.data import InputError, listing
 from actdecode.store.atomic import replacing
 from actdecode.store.progress import console
 
+HOST = "https://raw.githubusercontent.com"
+
 
 def checksums(folder: Path) -> dict[str, str]:
     """Return the SHA-256 of each file that a folder's ``SHA256SUMS`` lists."""

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from actdecode.datasets.examples import checksums
+from actdecode.datasets.examples import HOST, checksums
 from actdecode.store.download import Remote, fetch
 
-HOST = "https://raw.githubusercontent.com"
 ORIGIN = "PyMVPA/PyMVPA/996d1ff10a9fe3667035c1daf80fc018dd9e53e4/mvpa2/data/haxby2001/sub001/BOLD"
 PACKAGED = Path(__file__).with_name("haxby-2001")
 RUNS = range(1, 13)

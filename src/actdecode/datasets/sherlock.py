@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array
-from actdecode.datasets.examples import as_csv, checksums, require_folder, write_files
-from actdecode.fmri.betas.matlab import read_variables
+from actdecode.datasets.examples import HOST, as_csv, checksums, require_folder, write_files
+from actdecode.fmri.betas.matfiles import read_variables
 from actdecode.store.download import Remote, fetch
 
-HOST = "https://raw.githubusercontent.com"
 ORIGIN = (
     "Summer-MIND/mind_2018/77e8ee9102837b921883e033b72e246fc5e3c535/tutorials/sherlock_nifti_kit_v2_withdata"
 )

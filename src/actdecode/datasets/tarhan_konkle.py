@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, Space
-from actdecode.datasets.examples import as_csv, checksums, require_folder, write_files
-from actdecode.fmri.betas.matlab import default_box, read_variables
+from actdecode.datasets.examples import HOST, as_csv, checksums, require_folder, write_files
+from actdecode.fmri.betas.matfiles import read_variables
+from actdecode.fmri.betas.matlab import default_box
 from actdecode.fmri.images import write_image
 from actdecode.store.download import Remote, fetch
 
-HOST = "https://raw.githubusercontent.com"
 ORIGINS = {
     "betas": "lytarhan/BrainMoversDistance/76801f172b492c75c9d03d15c8b8c5b5c021c7d7/1-replicability/Data",
     "keyframes": "lytarhan/Understanding-NLP-Features/7b7f23c571f46d679502766b0b196a3cfcca4d95/VideoImages",

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from actdecode.data import Array, InputError, Space, listing, suggest
-from actdecode.fmri.formats import reading
+from actdecode.data.loading import reading
 from actdecode.fmri.images import read_map
 from actdecode.store.digest import digest
 from actdecode.store.download import Remote, fetch

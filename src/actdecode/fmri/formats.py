@@ -30,6 +30,8 @@ SUFFIXES = (".nii", ".nii.gz", ".img", ".gii", ".npy", ".head", ".mgz", ".mgh")
 OTHER_HALVES = (".hdr", ".brik", ".brik.gz")
 """Where a format has two files, either one names the image."""
 COMPRESSED = (".gz", ".mgz")
+SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+"""The units of time that a NIfTI header may name."""
 
 Stream = Callable[[Array, Array], Iterator[Array]]
 _SPACES: WeakValueDictionary[str, Space] = WeakValueDictionary()
@@ -123,6 +125,20 @@ def open_image(paths: Sequence[Path]) -> Image:
         image: Any = nib.load(path)
         _check_claim(path, image.dataobj)
         return _open_cifti(path, image) if isinstance(image, nib.Cifti2Image) else _open_volume(path, image)
+
+
+def header_tr(path: Path) -> float:
+    """Return the seconds between the volumes of a series, or zero unless a NIfTI header gives them with their unit."""
+    import nibabel as nib
+
+    if not path.name.lower().endswith((".nii", ".nii.gz", ".img", ".hdr")):
+        return 0.0
+    with reading(path):
+        header = nib.load(path).header
+        if not isinstance(header, nib.Nifti1Header):
+            return 0.0
+        unit = header.get_xyzt_units()[1]
+        return round(float(header.get_zooms()[3]) * SECONDS.get(unit, 0.0), 6)
 
 
 def check_size(path: Path, rows: int, voxels: int) -> None:

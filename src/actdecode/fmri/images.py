@@ -17,7 +17,7 @@ from actdecode.data.masks import apply_mask, difference, resample_mask, same_gri
 from actdecode.fmri.formats import Image, open_image, pair_hemispheres
 from actdecode.store.atomic import replacing
 
-__all__ = ["difference", "resample_mask", "same_grid", "template"]
+__all__ = ["OWN_SPACES", "masked", "read_image", "read_map", "read_mask", "template", "write_image"]
 
 OWN_SPACES = (
     *("t1w", "t2w", "anat", "individual", "native", "fsnative", "session"),

@@ -18,9 +18,10 @@ from actdecode.fmri.betas.search import SUBJECT, files_under, whose
 from actdecode.fmri.betas.stored import for_subject
 from actdecode.fmri.betas.table import Table
 from actdecode.fmri.betas.trials import read_design
-from actdecode.fmri.formats import open_image
+from actdecode.fmri.formats import header_tr, open_image
 from actdecode.fmri.images import masked, read_mask
-from actdecode.fmri.loose_runs import draft_runs, header_tr, mask_of_matrix
+from actdecode.fmri.loose_runs import draft_runs, mask_of_matrix
+from actdecode.fmri.timeseries.files import is_matlab
 from actdecode.fmri.unrecognised import why_not
 from actdecode.store.tables import TABLES, read_table
 
@@ -59,6 +60,8 @@ def recognise(path: str | Path, folder: str | Path | None = None) -> Recognised:
 
     Parameters
     ----------
+    path
+        A table, another tool's output, a BIDS folder, or a folder of images.
     folder
         Where the study will be. By default, beside the data.
     """
@@ -92,12 +95,13 @@ def _table(path: Path) -> Recognised | None:
     texts = (file for file in files if file.suffix.lower() in TABLES)
     if not (table := next((file for file in texts if _works(read_table, file, ["subject", "file"])), None)):
         return None
-    if "events" in read_table(table, ["subject", "file"]):
+    rows = read_table(table, ["subject", "file"])
+    if "events" in rows:
         return Recognised(
             "time series", {"timeseries": table}, notes=(GIVE_THE_TR, CHECK_THE_LAG, NAME_THE_SPACE)
         )
     mask = _mask(table.parent, lambda mask: Table(table=table, mask=(mask,)).plan())
-    columns = guess_columns(read_table(table, ["subject", "file"]))
+    columns = guess_columns(rows)
     settings = {"table": table} | {f"{name}_column": column for name, column in columns.items()} | mask
     notes = [
         f"The column {column!r} was taken to name each {name}. Check that it does."
@@ -156,7 +160,8 @@ def _brainvoyager(path: Path) -> Recognised | None:
 
 
 def _matlab(path: Path) -> Recognised | None:
-    for file in files_under(path, ["*.mat"]):
+    files = files_under(path, ["*.mat"])
+    for file in files:
         # FSL's transforms share the suffix, and are not MATLAB files.
         with suppress(InputError):
             if matrices := matfiles.discover(variables := matfiles.read_variables(file)):
@@ -168,9 +173,8 @@ def _matlab(path: Path) -> Recognised | None:
         notes.append(f"Only the first of these is read: {', '.join(matrix.betas for matrix in matrices)}.")
         matrices = matrices[:1]
     if len(cells := matfiles.split_cells(variables, matrices[0].betas)) > 1:
-        each = (
-            "subject" if len({file.subject for file in whose(files_under(path, ["*.mat"]))}) == 1 else "run"
-        )
+        subjects = {found.subject for found in whose(files)}
+        each = "subject" if len(subjects) == 1 else "run"
         matrices = [matrices[0].model_copy(update={"cells": each}), *matrices[1:]]
         notes.append(f"Each cell of {matrices[0].betas} was taken to be a {each}. If not, change 'cells'.")
     settings: dict[str, Any] = {"matrices": [m.model_dump(exclude_defaults=True) for m in matrices]}
@@ -187,11 +191,13 @@ def _series(path: Path) -> Recognised | None:
     if (runs := draft_runs(path)) is None:
         return None
     first = runs["file"].iloc[0]
-    tr, mask = header_tr(first), mask_of_matrix(path, first) if first.suffix.lower() == ".mat" else None
-    settings = {
-        key: value for key, value in {"timeseries": "runs.tsv", "tr": tr, "mask": mask}.items() if value
-    }
-    timing = f"The headers give tr = {tr:g} seconds. Check it." if tr else GIVE_THE_TR
+    settings: dict[str, Any] = {"timeseries": "runs.tsv"}
+    timing = GIVE_THE_TR
+    if (tr := header_tr(first)) not in (0, 1):  # Converters write 1 when they do not know.
+        settings["tr"] = tr
+        timing = f"The headers give tr = {tr:g} seconds. Check it."
+    if is_matlab(first) and (mask := mask_of_matrix(path, first)):
+        settings["mask"] = mask
     notes = (
         "runs.tsv was drafted from the files' names. Check every column.",
         timing,

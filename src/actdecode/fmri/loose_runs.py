@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -17,7 +16,6 @@ from actdecode.store.tables import TABLES, read_table
 
 EVENTS = [f"*events{suffix}" for suffix in TABLES]
 SHORT_SUBJECT = re.compile(r"(?<![a-z0-9])s\d+(?![a-z0-9])", re.IGNORECASE)
-SECONDS = {"sec": 1.0, "msec": 1e-3}
 
 
 def draft_runs(root: Path) -> pd.DataFrame | None:
@@ -62,23 +60,12 @@ def _words(path: Path) -> set[str]:
 def _is_series(file: Path, events: Path) -> bool:
     """A file with no more volumes than there are events holds betas."""
     with suppress(InputError):
-        volumes = max(find_matrix(file, None)[1]) if is_matlab(file) else open_image([file]).rows
         count = len(read_table(events, ["onset"]))
-        return volumes > count and not (is_matlab(file) and count in find_matrix(file, None)[1])
+        if not is_matlab(file):
+            return open_image([file]).rows > count
+        _, shape = find_matrix(file, None)  # Either side of the matrix may be time.
+        return max(shape) > count and count not in shape
     return False
-
-
-def header_tr(file: Path) -> float | None:
-    """Return the seconds between volumes, if a NIfTI header gives them with their unit."""
-    import nibabel as nib
-
-    if is_matlab(file) or open_image([file]).space.kind != "nifti":
-        return None
-    header: Any = nib.load(file).header
-    if not isinstance(header, nib.Nifti1Header) or (unit := header.get_xyzt_units()[1]) not in SECONDS:
-        return None
-    tr = round(float(header.get_zooms()[3]) * SECONDS[unit], 6)
-    return tr if tr not in (0, 1) else None  # Converters write 1 when they do not know.
 
 
 def mask_of_matrix(root: Path, file: Path) -> Path | None:
@@ -86,5 +73,6 @@ def mask_of_matrix(root: Path, file: Path) -> Path | None:
     shape, masks = find_matrix(file, None)[1], []
     for image in files_under(root, IMAGES):
         with suppress(InputError):
-            masks += [image] if len(read_mask(image)) in shape else []
+            if len(read_mask(image)) in shape:
+                masks.append(image)
     return masks[0] if len(masks) == 1 else None

@@ -9,9 +9,11 @@ import numpy as np
 from pydantic import StrictInt, model_validator
 
 from actdecode.data import Array, InputError, Space
+from actdecode.data.grids import template
 from actdecode.data.loading import Niimg, is_image, is_masker, is_path
+from actdecode.data.masks import resample_mask
 from actdecode.fmri.atlas import Atlas, brodmann
-from actdecode.fmri.images import read_mask, resample_mask, template
+from actdecode.fmri.images import read_mask
 from actdecode.store.settings import Existing, Settings, Several
 
 

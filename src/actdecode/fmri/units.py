@@ -13,6 +13,7 @@ USUAL_REST = 32.0
 MOST = 0.75
 """Events that reach this share of the way through a run fill it."""
 MOST_AT_ONCE = 10
+"""Events may overlap, but not so much that they fill their run more than this many times."""
 
 
 def require_seconds(path: Path, onset: Array, duration: Array, volumes: int, tr: float) -> None:
@@ -33,6 +34,8 @@ def require_seconds(path: Path, onset: Array, duration: Array, volumes: int, tr:
         return
     length, last, end = volumes * tr, onset.max(), (onset + duration).max()
     early, late = length - end > USUAL_REST, (onset > length).sum() > 1
+    # Events that end early are suspect if a longer unit would stretch them over the run, and late ones if a
+    # shorter unit would shrink them into it.
     for unit, seconds in ("milliseconds", 0.001), ("minutes", 60), ("scans", tr):
         fits = last * seconds <= length + tr
         stretches = early and seconds > 1 and (end < MOST * length or length - end * seconds <= USUAL_REST)

@@ -22,9 +22,9 @@ def why_not(path: Path) -> str:
     for file in files_under(path, ["*.mat"]):
         with suppress(InputError):
             variables = matfiles.read_variables(file)
-            for name in (
-                name for name, value in variables.items() if matfiles.is_numeric(value) and value.ndim > 1
-            ):
+            matrices = [n for n, value in variables.items() if matfiles.is_numeric(value) and value.ndim > 1]
+            if matrices:
+                name = matrices[0]
                 return (
                     f"{file} has the matrix {name!r}, but no names that fit it. If it holds betas, list their "
                     f'names in conditions.txt, and write under [responses]: matlab = "{path.as_posix()}", '

@@ -13,11 +13,12 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
+from actdecode.data.grids import template
+from actdecode.data.loading import reading
 from actdecode.fmri.betas.catalogue import Catalogue
 from actdecode.fmri.betas.search import files_under, one_each
 from actdecode.fmri.betas.stored import Stored
-from actdecode.fmri.formats import GZIP_RATIO, Image, bare_space, check_size, grid_space, reading
-from actdecode.fmri.images import template
+from actdecode.fmri.formats import GZIP_RATIO, Image, bare_space, check_size, grid_space
 from actdecode.store.settings import Location
 
 NAMES = ("*.glm", "*.glm.gz")
@@ -80,6 +81,7 @@ def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 def _open(path: Path) -> tuple[Image, list[Predictor]]:
     """Return all the maps of a GLM, and the predictors that are responses, in time order if that is known."""
+    compressed = path.suffix.lower() == ".gz"
     with reading(path, "a BrainVoyager GLM"), _opened(path) as file:
         read = _Header(file)
         version, kind, random_effects = read("hBB")
@@ -93,7 +95,8 @@ def _open(path: Path) -> tuple[Image, list[Predictor]]:
             file.seek(4 * read("i")[0], 1)
         _, _, resolution, lags, _, _ = read("BBhBff")
         box = read({SLICES: "3h", VOLUME: "6h", SURFACE: "i"}[kind])
-        read("Bi"), read.text()
+        read("Bi")  # whether a cortex mask was used, and its size
+        read.text()  # that mask's name
         lengths, sources = list[int](), list[str]()
         for _ in range(studies):
             lengths += read("i")
@@ -104,9 +107,11 @@ def _open(path: Path) -> tuple[Image, list[Predictor]]:
 
         shape = tuple(map(int, np.diff(box)[::2] // resolution)) if kind == VOLUME else box
         maps = 1 + subjects * each if random_effects else 2 * predictors + 3 + lags
-        check_size(path, maps, math.prod(shape))
-        claimed, size = start + 4 * maps * math.prod(shape), path.stat().st_size
-        if claimed > size * GZIP_RATIO if path.suffix.lower() == ".gz" else claimed != size:
+        voxels = math.prod(shape)
+        check_size(path, maps, voxels)
+        claimed, size = start + 4 * maps * voxels, path.stat().st_size
+        fits = claimed <= size * GZIP_RATIO if compressed else claimed == size
+        if not fits:
             raise ValueError(f"its header describes {claimed:,} bytes, but it has {size:,}")
         # A random-effects GLM lists the subjects' constants last, but stores each after its subject's betas.
         rows = [
@@ -118,14 +123,8 @@ def _open(path: Path) -> tuple[Image, list[Predictor]]:
         if not random_effects:
             design = np.frombuffer(file.read(4 * times * predictors), "<f4").reshape(times, predictors)
             rows = _in_time_order(rows, design, lengths)
-        space = (
-            _volume(shape, box, resolution, str(sources[0]))
-            if kind == VOLUME
-            else bare_space(math.prod(shape))
-        )
-    return Image(
-        (path,), maps, space, partial(_stream, path, start, len(space)), path.suffix.lower() == ".gz"
-    ), rows
+        space = _volume(shape, box, resolution, sources[0]) if kind == VOLUME else bare_space(voxels)
+    return Image((path,), maps, space, partial(_stream, path, start, voxels), slow=compressed), rows
 
 
 def _in_time_order(predictors: list[Predictor], design: Array, lengths: list[int]) -> list[Predictor]:

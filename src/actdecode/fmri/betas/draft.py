@@ -61,7 +61,8 @@ def guess_columns(table: pd.DataFrame) -> dict[str, str]:
             for column in further_columns(table)
             if re.fullmatch(pattern, column)
         ]
-        if likely and not (given & {"run"} if name == "run" else given - {"run"}):
+        is_given = "run" in given if name == "run" else bool(given - {"run"})
+        if likely and not is_given:
             guesses[name] = likely[0]
     return guesses
 
@@ -111,22 +112,16 @@ def _labels(path: Path, count: int, notes: list[str]) -> pd.DataFrame | None:
             labels = read_labels(file, count)
             guesses = guess_columns(labels)
             labels = labels.assign(**{name: labels[column] for name, column in guesses.items()})
+            if len(labels) != count or not labels["stimulus"].all():
+                continue
             is_meant = _is_named_after(file, path)
-            if (
-                len(labels) == count
-                and labels["stimulus"].all()
-                and (is_meant or guesses or labels["action"].any())
-            ):
-                notes += [
-                    f"Each {name} was taken from the column {guesses[name]!r} of {file.name}."
-                    for name in guesses
-                ]
-                notes += (
-                    []
-                    if is_meant
-                    else [f"The rows of {file.name} were taken to label the volumes, in order."]
-                )
-                return labels
+            if not (is_meant or guesses or labels["action"].any()):
+                continue
+            for name, column in guesses.items():
+                notes.append(f"Each {name} was taken from the column {column!r} of {file.name}.")
+            if not is_meant:
+                notes.append(f"The rows of {file.name} were taken to label the volumes, in order.")
+            return labels
     return _own_labels(path)
 
 
@@ -157,12 +152,13 @@ def _own_labels(path: Path) -> pd.DataFrame | None:
     names: list[str] = []
     if path.name.lower().endswith(("scalar.nii", ".head")):
         header: Any = nib.load(path).header
-        is_afni = path.suffix.lower() == ".head"
-        stored = header.get_volume_labels() or [] if is_afni else getattr(header.get_axis(0), "name", [])
+        if path.suffix.lower() == ".head":
+            stored = header.get_volume_labels() or []
+        else:
+            stored = getattr(header.get_axis(0), "name", [])
         names = [str(name).strip() for name in stored]
-    if betas := {
-        index: match[1] for index, name in enumerate(names) if (match := COEFFICIENT.fullmatch(name))
-    }:
+    betas = {index: match[1] for index, name in enumerate(names) if (match := COEFFICIENT.fullmatch(name))}
+    if betas:
         return pd.DataFrame({"stimulus": betas.values(), "index": betas.keys()})
     is_named = len(set(names)) > 1 and all(name.strip("#0123456789") or name.isdigit() for name in names)
     return pd.DataFrame({"stimulus": names}) if is_named else None

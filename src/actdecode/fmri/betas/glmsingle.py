@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import model_validator
 
 from actdecode.data import Array, InputError, Space
+from actdecode.data.loading import reading
 from actdecode.data.responses import TIMES
 from actdecode.fmri.betas.catalogue import Catalogue
 from actdecode.fmri.betas.matfiles import read_mat
@@ -18,13 +19,14 @@ from actdecode.fmri.betas.regrid import Order, place
 from actdecode.fmri.betas.search import Found, files_under, one_each
 from actdecode.fmri.betas.stored import Stored, for_subject
 from actdecode.fmri.betas.trials import from_conditions, from_events, from_list, read_design
-from actdecode.fmri.formats import Image, check_size, reading
+from actdecode.fmri.formats import Image, check_size
 from actdecode.store.memory import require_memory
 from actdecode.store.settings import Location
 
 MODELS = ("typed_fithrf_glmdenoise_rr", "typec_fithrf_glmdenoise", "typeb_fithrf")
 """Best first. Type A has one beta for all trials together."""
 SLAB = 1 << 25
+"""How many values are read at a time."""
 
 
 class GlmSingle(Stored):
@@ -110,9 +112,9 @@ def _betas(path: Path) -> tuple[Any, Order]:
         if betas.shape is None:
             raise InputError(f"{path} holds no betas: its 'betasmd' is empty. Run GLMsingle again.")
         return betas, "C"
-    return (
-        h5py.File(path)["modelmd"] if h5py.is_hdf5(path) else read_mat(path, ["modelmd"])["modelmd"].T
-    ), "F"
+    if h5py.is_hdf5(path):  # MATLAB's v7.3
+        return h5py.File(path)["modelmd"], "F"
+    return read_mat(path, ["modelmd"])["modelmd"].T, "F"
 
 
 def _stream(path: Path, rows: Array, columns: Array) -> Iterator[Array]:

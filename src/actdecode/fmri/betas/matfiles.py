@@ -104,18 +104,16 @@ def _paired(betas: str, variables: Variables) -> Matrix | None:
         for setting, words in VECTORS.items()
     }
     text = [name for name in fitting if isinstance(variables[name][0], str)]
-    options = _nearest(
-        betas, text or [name for name in numeric.pop("names") if name not in numeric["onsets"]]
-    )
+    codes = [name for name in numeric["names"] if name not in numeric["onsets"]]
+    options = _nearest(betas, text or codes)
     if len({tuple(names_in(variables[name])) for name in options}) != 1:
         return None
     count = len(variables[options[0]])
-    chosen = {
-        setting: near[0]
-        for setting in ("runs", "onsets")
-        if len(near := _nearest(betas, [name for name in numeric[setting] if len(variables[name]) == count]))
-        == 1
-    }
+    chosen = {}
+    for setting in ("runs", "onsets"):
+        near = _nearest(betas, [name for name in numeric[setting] if len(variables[name]) == count])
+        if len(near) == 1:
+            chosen[setting] = near[0]
     run = next((word for word in betas.lower().split(".") if word in HALVES), "")
     return Matrix.model_validate({"betas": betas, "names": options[0], "run": run} | chosen)
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from actdecode.data import InputError
-from actdecode.fmri.formats import reading
+from actdecode.data.loading import reading
 
 OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}

@@ -30,9 +30,10 @@ class Found(NamedTuple):
     def labels(self, within: object = "") -> dict[str, str]:
         """Return the ``subject`` and `run` of a response in the file, and its ``session`` if the path names one."""
         sessions = [word for word in SCAN.findall(self.scan) if word.lower().startswith("ses")]
-        return {"subject": self.subject, "run": self.run(within)} | (
-            {"session": sessions[0]} if sessions else {}
-        )
+        labels = {"subject": self.subject, "run": self.run(within)}
+        if sessions:
+            labels["session"] = sessions[0]
+        return labels
 
 
 def expand(pattern: Path) -> list[Path]:

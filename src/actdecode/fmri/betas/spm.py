@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from actdecode.data import Array, InputError, listing
+from actdecode.data.loading import reading
 from actdecode.fmri.betas.catalogue import Catalogue
 from actdecode.fmri.betas.labels import timing
 from actdecode.fmri.betas.matfiles import read_mat
 from actdecode.fmri.betas.search import files_under, one_each
 from actdecode.fmri.betas.stored import Stored
-from actdecode.fmri.formats import open_image, reading
+from actdecode.fmri.formats import open_image
 from actdecode.store.settings import Location
 
 COLUMN = re.compile(r"Sn\((\d+)\) (.+)\*bf\(1\)")

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Responses, Space, listing, suggest
-from actdecode.data.grids import REPAIR
+from actdecode.data.grids import REPAIR, template
+from actdecode.data.masks import difference, resample_mask, same_grid
 from actdecode.data.names import plain_words
 from actdecode.data.space import commonest
 from actdecode.fmri.betas.catalogue import IMAGE, ROW, Catalogue, respell
@@ -18,15 +19,7 @@ from actdecode.fmri.betas.gather import Part, gather, planned_spaces
 from actdecode.fmri.betas.labels import further_columns, is_ignored
 from actdecode.fmri.betas.regrid import regrid
 from actdecode.fmri.formats import Image
-from actdecode.fmri.images import (
-    OWN_SPACES,
-    difference,
-    masked,
-    read_mask,
-    resample_mask,
-    same_grid,
-    template,
-)
+from actdecode.fmri.images import OWN_SPACES, masked, read_mask
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner
 from actdecode.store.settings import Location, Settings, Several

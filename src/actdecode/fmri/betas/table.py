@@ -129,7 +129,9 @@ class Unlabelled(Table):
 
     def _labelled(self) -> pd.DataFrame:
         table = read_table(self.table, ["file"], COLUMNS)[["file", *COLUMNS]]
-        require_filled(self.table, table, "file", *["subject"] * bool(table["subject"].any()))
+        require_filled(self.table, table, "file")
+        if table["subject"].any():
+            require_filled(self.table, table, "subject")
         first = {
             str(file): pair[0].name for pair in pair_hemispheres(map(Path, table["file"])) for file in pair
         }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actdecode.data import Array, InputError, Space, listing
+from actdecode.data.masks import difference, same_grid
 from actdecode.data.space import commonest
 from actdecode.fmri.bids.confounds import Confounds, read_confounds
 from actdecode.fmri.bids.headers import frame_times, read_header
@@ -16,7 +17,6 @@ from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.copies import require_distinct
 from actdecode.fmri.findings import Finding, summarise
 from actdecode.fmri.formats import open_image
-from actdecode.fmri.images import difference, same_grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,20 @@ class Acquisition:
     confounds: Confounds | None
     brain: Path | None
     grey: Path | None
+
+    @property
+    def tr(self) -> float:
+        """The seconds between volumes."""
+        return float(self.times[1] - self.times[0])
+
+    @property
+    def confound_values(self) -> Array | None:
+        """The (volumes, columns) confounds, if the run has any."""
+        return self.confounds.values if self.confounds else None
+
+    def high_pass(self, wanted: float) -> float:
+        """Return the cutoff to filter at, in Hz: zero if the confounds hold fMRIPrep's cosines already."""
+        return 0 if self.confounds and self.confounds.filtered else wanted
 
 
 def select(settings: BidsSettings) -> tuple[Layout, list[Scan], list[str]]:

@@ -18,12 +18,8 @@ def fixed_split(tasks: Collection[str]) -> list[str]:
     >>> fixed_split(["localizer", "Test", "train"])
     ['train', 'Test']
     """
-    found = [task for names in SIDES for task in tasks if task.casefold() in names]
-    return (
-        found
-        if len(found) == 2 and found[0].casefold() in SIDES[0] and found[1].casefold() in SIDES[1]
-        else []
-    )
+    train, test = ([task for task in tasks if task.casefold() in names] for names in SIDES)
+    return train + test if len(train) == len(test) == 1 else []
 
 
 def find_captions(root: Path, stimulus: str) -> tuple[Path, str] | None:

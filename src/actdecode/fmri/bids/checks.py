@@ -36,13 +36,15 @@ def design(
     ]
     if count := (inflation > HIGH_INFLATION).sum():
         worst = [f"{samples['stimulus'][row]} in {places[row]}" for row in np.argsort(-inflation)[:count]]
-        damped = settings.betas != "trial" and limit < inflation.max()
-        notes.append(
+        note = (
             f"{count:,} of {len(samples):,} betas have a variance inflation above {HIGH_INFLATION:g}: "
             f"{listing(worst, 3)}. Other events, drifts or confounds resemble their regressors."
-            + " The contrasts that are measured worst are damped." * bool(damped)
-            + ' With betas = "half" or "video", runs make up for each other.' * (settings.betas == "run")
         )
+        if settings.betas != "trial" and limit < inflation.max():
+            note += " The contrasts that are measured worst are damped."
+        if settings.betas == "run":
+            note += ' With betas = "half" or "video", runs make up for each other.'
+        notes.append(note)
     return notes
 
 

@@ -72,7 +72,15 @@ def read_events(path: Path, settings: BidsSettings) -> pd.DataFrame:
 
 
 def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSettings) -> Conditions:
-    """Sort the rows from `read_events` into stimuli, events of no interest, and baseline."""
+    """Sort a run's events into stimuli, events of no interest, and baseline.
+
+    Parameters
+    ----------
+    path, table
+        The file of events, and its rows from `read_events`.
+    times : (volumes,)
+        When each volume was taken, in seconds.
+    """
     lines = table.index.to_numpy()
     onset, duration = table["onset"].to_numpy() + settings.onset_offset, table["duration"].to_numpy()
     stimulus, action = table["stimulus"].to_numpy(str), table["action"].to_numpy(str)
@@ -83,6 +91,7 @@ def conditions(path: Path, table: pd.DataFrame, times: Array, settings: BidsSett
     findings: list[Finding] = []
 
     def find(rows: Array, sentence: str, names: Array | None = None) -> Array:
+        """Note that a sentence is true of some rows, by their lines or their `names`, and return the rows."""
         places = [f"{path.name}, line {line}" for line in lines[rows]] if names is None else names[rows]
         findings.extend((sentence, str(place)) for place in places)
         return rows

@@ -11,12 +11,11 @@ import numpy as np
 from actdecode.data import Array, InputError, Space
 from actdecode.fmri.bids.layout import Layout, read_json
 from actdecode.fmri.bids.scans import Scan
-from actdecode.fmri.formats import open_image, reading
+from actdecode.fmri.formats import header_tr, open_image
 from actdecode.store.tables import read_text
 
 LONGEST_TR = 30.0
 FEWEST_VOLUMES = 10
-SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 WRITES_START_TIME = (20, 2, 4)
 """The first fMRIPrep to say in its sidecars what time it shifted the slices to."""
 
@@ -36,7 +35,8 @@ def read_header(scan: Scan) -> tuple[int, Space]:
 
 def frame_times(layout: Layout, scan: Scan, volumes: int) -> tuple[Array, list[str]]:
     """Return the time of each volume in seconds, and notes on any doubt about it."""
-    metadata, stated, notes = layout.metadata(scan.file), _header_tr(scan), []
+    metadata, notes = layout.metadata(scan.file), []
+    stated = header_tr(scan.file.path) if scan.kind == "nifti" else 0.0
     if "RepetitionTime" in metadata:
         tr, source = _seconds(metadata, "RepetitionTime"), metadata["RepetitionTime"][1]
         # Converters write 1 when they do not know.
@@ -113,14 +113,3 @@ def _seconds(metadata: Metadata, key: str) -> float:
     except (TypeError, ValueError):
         pass
     raise InputError(f"{path}: {key} is {value!r}. Write a number of seconds.")
-
-
-def _header_tr(scan: Scan) -> float:
-    """Return the repetition time in a NIfTI header, or zero unless it is there with its unit."""
-    import nibabel as nib
-
-    if scan.kind != "nifti":
-        return 0.0
-    with reading(scan.file.path):
-        header: Any = nib.load(scan.file.path).header
-        return round(float(header.get_zooms()[3]) * SECONDS.get(header.get_xyzt_units()[1], 0.0), 6)

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from actdecode.data import InputError, Space
+from actdecode.data.masks import resample_mask
 from actdecode.fmri.bids.layout import Layout
 from actdecode.fmri.bids.scans import Scan
-from actdecode.fmri.images import read_map, resample_mask
+from actdecode.fmri.images import read_map
 
 GREY = 0.3
 """The least probability of grey matter. It is lenient, since a functional voxel spans several tissues."""

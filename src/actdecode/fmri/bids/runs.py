@@ -62,9 +62,9 @@ def build_design(run: Run, settings: BidsSettings) -> glm.Design:
         run.times,
         run.conditions.events,
         run.conditions.others,
-        run.confounds.values if run.confounds else None,
+        run.confound_values,
         hrf=settings.hrf,
-        high_pass=0 if run.confounds and run.confounds.filtered else settings.high_pass,
+        high_pass=run.high_pass(settings.high_pass),
         separate=settings.betas == "trial",
     )
     if len(tied := design.inseparable()):
@@ -78,19 +78,19 @@ def build_design(run: Run, settings: BidsSettings) -> glm.Design:
 
 def _check_separable(run: Run, settings: BidsSettings) -> None:
     """Refuse what `build_design` would. That is slow, so it is asked only where a rough design raises a doubt."""
-    confounds = run.confounds.values if run.confounds else None
     events, others = run.conditions.events, run.conditions.others
-    if glm.may_be_inseparable(run.times, events, others, confounds, separate=settings.betas == "trial"):
+    separate = settings.betas == "trial"
+    if glm.may_be_inseparable(run.times, events, others, run.confound_values, separate):
         build_design(run, settings)
 
 
 def _check_size(run: Run, settings: BidsSettings) -> None:
     """Refuse a model with more columns than the run can support."""
-    volumes, tr = len(run.times), run.times[1] - run.times[0]
+    volumes = len(run.times)
     betas = 2 if settings.betas == "trial" else len(run.conditions.stimulus)
-    others = 2 + len(set(run.conditions.others.column))
+    others = 2 + len(set(run.conditions.others.column))  # with the mean and the linear trend
     others += 0 if run.confounds is None else run.confounds.values.shape[1]
-    others += 0 if run.confounds and run.confounds.filtered else int(2 * volumes * tr * settings.high_pass)
+    others += int(2 * volumes * run.tr * run.high_pass(settings.high_pass))  # the cosines
     if betas + others + SPARE_VOLUMES > volumes:
         raise InputError(
             f"{run.bold[0]} has {volumes} volumes, too few for {betas} stimuli and {others} drifts and "

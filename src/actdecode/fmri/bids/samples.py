@@ -66,14 +66,22 @@ def merge(samples: pd.DataFrame, betas: str) -> tuple[pd.DataFrame, Array, list[
 def combine(per_run: Responses, actions: Array, fits: Sequence[Arrays], settings: BidsSettings) -> Responses:
     """Turn each run's least-squares betas into the samples that are asked for, and check the design.
 
-    The (samples,) `actions` decide only whether damping must be eased, for the whole study alike.
+    Parameters
+    ----------
+    per_run
+        The betas of every run, in the order of `fits`.
+    actions : (samples,)
+        They decide only whether damping must be eased, for the whole study alike.
+    fits
+        What `betas.fit_run` returned for each run.
     """
     samples, rows, notes = merge(per_run.samples, settings.betas)
     pool = partial(_pool, samples, rows, fits, settings.betas == "trial")
     stimuli = per_run.label("stimulus")
     probes, voxels = leakage.probes(stimuli, fits), pd.Series(actions).groupby(stimuli, sort=False).first()
+    easing = EASING[:1] if settings.betas == "trial" else EASING  # The betas of trials are never damped.
     excesses = []
-    for limit in settings.max_inflation * EASING[: 1 if settings.betas == "trial" else None]:
+    for limit in settings.max_inflation * easing:
         excesses.append(leakage.excess(pool(probes, limit)[0], samples["stimulus"].to_numpy(), voxels))
         if not excesses[-1]:
             break

@@ -76,9 +76,8 @@ def choose(layout: Layout, wanted: Mapping[str, Collection[str]]) -> tuple[list[
 
     forms: dict[tuple[str, ...], list[File]] = defaultdict(list)
     for file in files:
-        forms[file.entities.get("space", ""), BOLD_FORMS[file.extension], *_values(file, GRID[1:])].append(
-            file
-        )
+        space, *details = _values(file, GRID)
+        forms[space, BOLD_FORMS[file.extension], *details].append(file)
     form = min(forms, key=_preference)
     versions = defaultdict(list)
     for file in forms[form]:
@@ -93,19 +92,24 @@ def choose(layout: Layout, wanted: Mapping[str, Collection[str]]) -> tuple[list[
         )
     expected = {key: values for key, values in wanted.items() if key in IDENTITY}
     expected["task"] = {file.entities.get("task", "") for file in files}
-    left_out = {
-        file.identity: file.path.name
-        for folder in layout.roots
-        for file in layout.bold(folder)
-        if file.identity not in versions
-        and all(file.entities.get(key, "") in expected[key] for key in expected)
-    }
-    if left_out:
+    if left_out := _left_out(layout, scans, expected):
         notes.append(
-            f"Runs with no version like {scans[0].file.path.name} are left out: "
-            f"{listing(left_out.values(), 3)}."
+            f"Runs with no version like {scans[0].file.path.name} are left out: {listing(left_out, 3)}."
         )
     return scans, notes
+
+
+def _left_out(layout: Layout, scans: list[Scan], expected: Mapping[str, Collection[str]]) -> list[str]:
+    """Name one file of each run, raw or preprocessed, that has the `expected` entities but is not in `scans`."""
+    chosen = {scan.file.identity for scan in scans}
+    names = {
+        file.identity: file.path.name
+        for root in layout.roots
+        for file in layout.bold(root)
+        if file.identity not in chosen
+        and all(file.entities.get(key, "") in expected[key] for key in expected)
+    }
+    return list(names.values())
 
 
 def tasks_with_events(layout: Layout, files: list[File]) -> list[str]:

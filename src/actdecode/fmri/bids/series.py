@@ -43,7 +43,7 @@ def find_recordings(settings: BidsSettings, masks_of: Masks) -> tuple[list[Recor
     masks = masks_of(runs)
     spaces, recordings = voxels.expected_spaces(runs, masks), []
     for run, path, mask in zip(runs, paths, masks, strict=True):
-        volumes, tr = len(run.times), float(run.times[1] - run.times[0])
+        volumes, tr = len(run.times), run.tr
         events = _timed(tables[path], run, settings) if path else no_events().drop(columns="run")
         events = usable_events(
             path, events, volumes, tr, settings, settings.baseline + settings.nuisance, findings
@@ -52,8 +52,7 @@ def find_recordings(settings: BidsSettings, masks_of: Masks) -> tuple[list[Recor
         if settings.window and settings.action_column == "trial_type":
             events = events.drop(columns="action")
         segment = Segment.of(0, volumes, events, {"run": run.label} | run.entities, tr, settings)
-        high_pass = 0 if run.confounds and run.confounds.filtered else settings.high_pass
-        cleaning = Cleaning(tr, settings.scaling, high_pass, run.confounds.values if run.confounds else None)
+        cleaning = Cleaning(tr, settings.scaling, run.high_pass(settings.high_pass), run.confound_values)
         load = partial(_load, run, mask, settings.smoothing)
         identity = run.bold, run.brain, mask, run.grid.name, settings.smoothing
         recordings.append(
@@ -64,7 +63,7 @@ def find_recordings(settings: BidsSettings, masks_of: Masks) -> tuple[list[Recor
 
 def _timed(events: pd.DataFrame, run: Acquisition, settings: BidsSettings) -> pd.DataFrame:
     """Count onsets from the start of the first volume. A ``StartTime`` within it only dates its middle."""
-    start = run.times[0] if abs(run.times[0]) >= run.times[1] - run.times[0] else 0
+    start = run.times[0] if abs(run.times[0]) >= run.tr else 0
     return events.assign(
         onset=events["onset"] + settings.onset_offset - start, duration=events["duration"].fillna(0)
     )

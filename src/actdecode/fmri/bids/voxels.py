@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from actdecode.data import Array, InputError, Space
+from actdecode.data.masks import resample_mask, same_grid
 from actdecode.fmri.bids.acquisitions import Acquisition, grid_difference
 from actdecode.fmri.bids.masks import grey_matter
 from actdecode.fmri.bids.settings import BidsSettings
 from actdecode.fmri.formats import Image, open_image
 from actdecode.fmri.head import head
-from actdecode.fmri.images import masked, read_mask, resample_mask, same_grid
+from actdecode.fmri.images import masked, read_mask
 from actdecode.fmri.timeseries.averaging import present_volumes
 from actdecode.store.cache import Cache
 from actdecode.store.digest import digest
@@ -68,9 +69,23 @@ def peak_memory(runs: Sequence[Acquisition], mask: Space | None) -> int:
 def load(
     run: Acquisition, mask: Space | None, smoothing: float, gaps: bool = False
 ) -> tuple[Array, Space, tuple[int, int]]:
-    """Return smoothed (voxels, volumes) series, their space, and how many voxels were not finite and constant.
+    """Read a run's usable voxels, and smooth them.
 
-    With `gaps`, whole volumes may be missing without making their voxels unusable.
+    Parameters
+    ----------
+    mask
+        The voxels to keep, besides the run's brain mask.
+    smoothing
+        The full width at half maximum, in mm.
+    gaps
+        Whether whole volumes may be missing without making their voxels unusable.
+
+    Returns
+    -------
+    series : (voxels, volumes) float32
+    space
+    dropped
+        How many voxels were not finite, and how many were constant.
     """
     from actdecode.fmri.glm.smooth import smooth
 

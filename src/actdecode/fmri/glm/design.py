@@ -56,7 +56,18 @@ class Design:
         high_pass: float = 0.008,
         separate: bool = False,
     ) -> Self:
-        """Build a design for volumes taken at `times`. `others` are events that get no beta."""
+        """Build the design of a run.
+
+        Parameters
+        ----------
+        times : (volumes,)
+            When each volume was taken, in seconds.
+        events, others
+            The events that get a beta for each of their columns, and those that are only modelled.
+        confounds : (volumes, columns)
+        high_pass
+            Drifts slower than this, in Hz, are nuisance. The mean and a linear trend always are.
+        """
         columns = [drifts(times, high_pass)]
         if confounds is not None:
             columns.append(confounds - confounds.mean(axis=0))

@@ -25,6 +25,8 @@ def fit(series: Array, design: Design, ar_order: int = 2, scaling: Scaling = "zs
     Parameters
     ----------
     series : (voxels, volumes) float32
+    ar_order
+        The order of the noise model. 0 is ordinary least squares.
     scaling
         The unit of the betas: the SD of the voxel once the nuisance is removed, a hundredth of its mean, or
         that of the data.

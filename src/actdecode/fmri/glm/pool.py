@@ -41,10 +41,19 @@ class Estimate(NamedTuple):
 
 
 def pool(estimates: Sequence[Estimate], targets: Sequence[Array], max_inflation: float) -> Estimate:
-    """Return the betas of one GLM over several runs, or over one. `targets` gives each run's rows in them.
+    """Return the betas of one GLM over several runs, or over one.
 
     Weighting by each run's precision matrix lets one run's order of events make up for another's; a plain
     mean would inherit the noise of the worst. No weight depends on the data.
+
+    Parameters
+    ----------
+    estimates
+        One for each run.
+    targets
+        For each run, the (conditions,) rows of the result that its betas belong to.
+    max_inflation
+        Contrasts whose variance is inflated more than this many times are damped.
     """
     size = 1 + max(target.max() for target in targets)
     precision, best, groups = np.zeros((size, size)), np.zeros(size), np.arange(size)

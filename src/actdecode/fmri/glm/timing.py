@@ -1,5 +1,7 @@
 """Whether the brain responds when the events say that it should."""
 
+import math
+
 import numpy as np
 
 from actdecode.data import Array
@@ -17,14 +19,23 @@ NATURAL = 2.5
 LEAST_SPREAD = 0.9
 """About how much a curve varies on noise that voxels share. Few runs say too little of their own spread."""
 EVIDENCE = 4.0
+"""The standard errors by which a shift must fit better than none."""
 
 
 def timing_curve(series: Array, design: Design, times: Array, events: Events, hrf: Hrf = "spm") -> Array:
     """Return, for each of `SHIFTS`, the mean z of the voxels that follow the shifted events best.
 
-    All events form one regressor, so no label is used. `series` is (voxels, volumes).
+    All events form one regressor, so no label is used.
+
+    Parameters
+    ----------
+    series : (voxels, volumes)
+    design
+        Only its nuisance is used.
+    times : (volumes,)
+        When each volume was taken, in seconds.
     """
-    sample = series[:: -(-len(series) // MOST_VOXELS)]
+    sample = series[:: math.ceil(len(series) / MOST_VOXELS)]
     sample = remove(sample - sample.mean(axis=1, keepdims=True), design.nuisance)
     fine = np.arange(times[0] - SHIFTS[-1], times[-1] - SHIFTS[0] + STEP, STEP)
     response = regressors(fine, events._replace(column=np.zeros_like(events.column)), hrf, oversampling=5)

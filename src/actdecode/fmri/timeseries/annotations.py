@@ -18,6 +18,13 @@ CLOCK = r"^(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)$"
 def read_annotations(path: Path, columns: Columns, sampling: Sampling, tr: float) -> pd.DataFrame:
     """Return a row for each annotation, by its line.
 
+    Parameters
+    ----------
+    columns, sampling
+        Which columns hold what, and how a cell lists several labels.
+    tr
+        The seconds between volumes, for times that are counted in volumes.
+
     Returns
     -------
     ``onset`` and ``duration`` in seconds from the first volume of the file, or NaN; and as text, ``stimulus``,
@@ -39,9 +46,9 @@ def read_annotations(path: Path, columns: Columns, sampling: Sampling, tr: float
         roles["action"] = "action"
     labels = {role: table[name].map(tidy) if name in table else "" for role, name in roles.items()}
     events = _times(path, table, start, stop, columns, tr).assign(**labels)
-    events = events.join(
-        other_columns(table, {start, stop, *(role for role in roles if roles[role] == role)})
-    )
+    # A column that plays a role under another name, as trial_type does, is also kept under its own.
+    used = {start, stop, *(role for role, name in roles.items() if name == role)}
+    events = events.join(other_columns(table, used))
     return split_cells(events, roles["action"], sampling)
 
 

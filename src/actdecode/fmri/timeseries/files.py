@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from actdecode.data import Array, InputError, Space, listing, suggest
-from actdecode.fmri.betas.matlab import read_variables
+from actdecode.data.loading import reading
+from actdecode.fmri.betas.matfiles import read_variables
 from actdecode.fmri.betas.regrid import place
-from actdecode.fmri.formats import Image, bare_space, open_image, reading
+from actdecode.fmri.formats import Image, bare_space, open_image
 from actdecode.store.spreadsheets import Rows, is_workbook, read_sheets
 from actdecode.store.tables import BLANKS, TABLES, read_text
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-SCAN = ["subject", "session", "task", "run"]
+from actdecode.data.responses import SCAN
 
 
 def name_stimuli(runs: Sequence[pd.DataFrame], windows: bool) -> list[pd.DataFrame]:
@@ -16,21 +16,10 @@ def name_stimuli(runs: Sequence[pd.DataFrame], windows: bool) -> list[pd.DataFra
     its task and run. A window whose events have no ``action`` column is its own action.
     """
     samples = pd.concat(runs, ignore_index=True)
-    text = (
-        samples.reindex(columns=[*SCAN, "shown", "film", "stimulus", "action"])
-        .astype(object)
-        .fillna("")
-        .astype(str)
-    )
-    moments = (
-        _shown(text)
-        + ", "
-        + _clock(samples["onset"])
-        + "-"
-        + _clock(samples["onset"] + samples["duration"])
-        + " s"
-    )
-    moments = moments.str.removeprefix(", ")
+    text = samples.reindex(columns=[*SCAN, "shown", "film", "stimulus", "action"])
+    text = text.astype(object).fillna("").astype(str)
+    start, end = _clock(samples["onset"]), _clock(samples["onset"] + samples["duration"])
+    moments = (_shown(text) + ", " + start + "-" + end + " s").str.removeprefix(", ")
     # People who recall or imagine freely have other things in mind at the same time.
     private = text["action"].mask(text["action"] == "").groupby(moments).transform("nunique") > 1
     moments = moments.mask(private, moments + " of " + text["subject"])
@@ -38,8 +27,8 @@ def name_stimuli(runs: Sequence[pd.DataFrame], windows: bool) -> list[pd.DataFra
     action = text["action"] if "action" in samples else stimulus
     edges = np.cumsum([0, *map(len, runs)])
     return [
-        run.assign(stimulus=stimulus[start:stop].to_numpy(), action=action[start:stop].to_numpy())
-        for run, start, stop in zip(runs, edges, edges[1:], strict=False)
+        run.assign(stimulus=stimulus[first:stop].to_numpy(), action=action[first:stop].to_numpy())
+        for run, first, stop in zip(runs, edges, edges[1:], strict=False)
     ]
 
 

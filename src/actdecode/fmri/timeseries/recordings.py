@@ -55,7 +55,17 @@ class Segment:
         tr: float,
         sampling: Sampling,
     ) -> "Segment":
-        """Cut a run into samples. The times of `events` count from the start of the file."""
+        """Cut a run into samples.
+
+        Parameters
+        ----------
+        start, stop
+            The run's first volume in its file, and the one after its last.
+        events
+            The run's events. Their times count from the start of the file.
+        labels
+            What is true of all the run's samples, such as its ``run`` and ``task``.
+        """
         samples, spans = stretches(
             events.assign(onset=events["onset"] - start * tr), stop - start, tr, sampling
         )

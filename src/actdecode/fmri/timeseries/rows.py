@@ -10,6 +10,7 @@ import pandas as pd
 
 from actdecode.data import InputError, listing
 from actdecode.data.names import plain_name
+from actdecode.data.responses import SCAN
 from actdecode.fmri.betas.labels import require_names
 from actdecode.fmri.columns import tidy
 from actdecode.fmri.formats import pair_hemispheres
@@ -65,7 +66,7 @@ def read_rows(path: Path) -> list[Row]:
             f"{path}, line {lines[0]}: volumes count from 1, and the last may not precede the first."
         )
     table = table.drop(columns=RANGE).map(tidy).assign(subject=table["subject"])
-    for name in table.columns.intersection(["subject", "session", "task", "run"]):
+    for name in table.columns.intersection(list(SCAN)):
         table[name] = table[name].groupby(table[name].map(plain_name)).transform("first")
     for name in table.columns.intersection(PATHS):
         table[name] = [_locate(path, line, cell) for line, cell in table[name].items()]
@@ -94,7 +95,15 @@ def _locate(table: Path, line: object, name: str) -> str:
 
 
 def own_events(row: Row, rows: list[Row], events: pd.DataFrame) -> pd.DataFrame:
-    """Return a row's events. A table with a ``run`` column may serve several files, each of which is one run."""
+    """Return a row's events. A table with a ``run`` column may serve several files, each of which is one run.
+
+    Parameters
+    ----------
+    row, rows
+        One line of the table of runs, and all of its lines.
+    events
+        The whole table that the row names, from `read_annotations`.
+    """
     runs = events["run"].map(plain_name)
     peers = [peer for peer in rows if (peer.subject, peer.events) == (row.subject, row.events)]
     named = [plain_name(peer.labels["run"]).removeprefix("run-") for peer in peers]
@@ -120,6 +129,15 @@ def runs_of(
     """Yield the name, first volume, end and events of each run that a row stands for.
 
     Where the events have several runs, each but the first starts with its first event.
+
+    Parameters
+    ----------
+    row, rows
+        One line of the table of runs, and all of its lines.
+    events
+        The row's events, from `own_events`.
+    volumes, tr
+        The length of the row's file, and the seconds between its volumes.
     """
     stop = volumes if row.stop is None else row.stop
     if stop > volumes or row.start >= stop:

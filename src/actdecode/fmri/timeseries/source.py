@@ -130,9 +130,8 @@ class TimeSeries(Columns, Sampling, Stored):
         findings = respell(list(tables.values()), "action")
         for name in self.action_column or "trial_type", *self.separated_columns:
             respell(list(tables.values()), plain_words(name))
-        return [
-            own_events(row, rows, tables[row.events]) if row.events else no_events() for row in rows
-        ], findings
+        events = [own_events(row, rows, tables[row.events]) if row.events else no_events() for row in rows]
+        return events, findings
 
     def _open(
         self, rows: list[Row], tables: list[pd.DataFrame], masks: dict[Files, Space | None]
@@ -148,12 +147,13 @@ class TimeSeries(Columns, Sampling, Stored):
             if row.files in matrices and len(shape := matrices[row.files][1]) == 2
         ]
         by_columns = _time_in_columns(sides) if sides and self.volumes_in is None else transposed
-        return {
-            paths: files.open_matlab(paths[0], *matrices[paths], by_columns, mask)
-            if paths in matrices
-            else files.open_series([fetched(path) for path in paths], transposed)
-            for paths, mask in masks.items()
-        }
+        images = {}
+        for paths, mask in masks.items():
+            if paths in matrices:
+                images[paths] = files.open_matlab(paths[0], *matrices[paths], by_columns, mask)
+            else:
+                images[paths] = files.open_series([fetched(path) for path in paths], transposed)
+        return images
 
 
 def _time_in_columns(matrices: Sequence[tuple[Row, tuple[int, ...], Space | None, float]]) -> bool:
