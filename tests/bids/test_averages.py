@@ -27,3 +27,10 @@ def test_windows_need_no_events(folder):
     assert len(responses) == 14 and responses.samples["action"].nunique() == 7 and responses.shares_space
     with pytest.raises(ValueError, match="onset_offset"):
         folder.plan(lag=3)
+
+
+def test_windows_keep_their_trial_type_for_decoding(folder):
+    folder.run()
+    plan = folder.plan(window=8)
+    assert plan.samples["action"].is_unique
+    assert plan.samples.set_index("onset")["trial_type"][[16, 24]].tolist() == ["", "sit"]

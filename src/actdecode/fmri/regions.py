@@ -90,7 +90,8 @@ class Region(Settings):
             where = f"in {space.name}" if space.name else "in a space that their files do not name"
             raise InputError(
                 f"The region {self} needs responses in Talairach or MNI space, but these are {where}. If "
-                'they are in one of the two, set space = "Talairach" or space = "MNI" under [responses].'
+                'they are in one of the two, set space = "Talairach" or space = "MNI" under [responses]. '
+                "For BIDS runs, that key is 'template'."
             )
         return brodmann(self.brodmann, name, self.nearest_grey)
 
