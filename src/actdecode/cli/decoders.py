@@ -33,13 +33,13 @@ def fit(
     from actdecode.store.atomic import require_suffix
     from actdecode.store.publishing import keeping_earlier
     from actdecode.study import fit_study, load_study
-    from actdecode.study.inputs import study_inputs
-    from actdecode.study.plan import join_stimuli
+    from actdecode.study.inputs import planned_inputs
 
     require_suffix(out, [".safetensors"], "a decoder")
     settings = load_study(study, overrides)
-    with keeping_earlier(out, study_inputs(settings, *join_stimuli(settings))) as draft:
-        (fitted := fit_study(settings, decoder, region)).save(draft)
+    with keeping_earlier(out, planned_inputs(settings)) as draft:
+        fitted = fit_study(settings, decoder, region)
+        fitted.save(draft)
     print(f"Wrote {out}: {fitted}")
 
 
@@ -84,7 +84,7 @@ def predict(
     from actdecode.data import InputError
     from actdecode.decode import load_decoder
     from actdecode.store.atomic import require_suffix
-    from actdecode.store.publishing import keeping_earlier
+    from actdecode.store.publishing import keeping_earlier, require_writable_file
     from actdecode.store.tables import WRITERS, write_table
     from actdecode.study.inputs import with_listed_files
     from actdecode.study.predicting import calibrate, rank_actions, read_responses
@@ -93,6 +93,8 @@ def predict(
         raise InputError("Name the responses before any --actions: actdecode predict DECODER FILE...")
     if out is not None:
         require_suffix(out, list(WRITERS), "the ranking")
+        inputs = [decoder, *responses, *calibration, *([mask] if mask else [])]
+        require_writable_file(out, with_listed_files(inputs))
     fitted = load_decoder(decoder)
     found = read_responses(responses, mask, fitted)
     if calibration:
@@ -102,7 +104,6 @@ def predict(
     if out is None:
         show("Ranking", table)
         return
-    inputs = with_listed_files([decoder, *responses, *calibration, *([mask] if mask else [])])
-    with keeping_earlier(out, inputs) as draft:
+    with keeping_earlier(out) as draft:
         write_table(draft, table)
     print(f"Wrote {out}.")

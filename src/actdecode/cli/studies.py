@@ -132,15 +132,20 @@ def run(
     no_report
         Write the tables only.
     """
-    from actdecode.store.publishing import holding, require_writable
+    from actdecode.store.publishing import holding, require_no_inputs_among, require_writable
     from actdecode.study import load_study
     from actdecode.study.checking import Checked
+    from actdecode.study.inputs import planned_inputs
     from actdecode.study.loading import find_study
+    from actdecode.study.results import REPORT_FILES, RESULT_FILES
     from actdecode.study.running import run_checked
 
-    settings = load_study(study := find_study(study), overrides)
+    study = find_study(study)
+    settings = load_study(study, overrides)
     out = out or study.with_name("results" if study.stem == "study" else f"results-{study.stem}")
     require_writable(out)
+    outputs = RESULT_FILES if no_report else RESULT_FILES + REPORT_FILES
+    require_no_inputs_among(out, outputs, planned_inputs(settings))
     checked = Checked.of(settings, decoder)
     tell("Warning", checked.warnings())
     results = run_checked(checked)

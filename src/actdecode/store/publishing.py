@@ -33,13 +33,39 @@ def require_writable(folder: Path) -> None:
 
 def require_writable_file(path: Path, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse, before any long work, a file that could not be written, or that is one of the `inputs`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
     if _among([path], inputs):
         raise InputError(
             f"{path} is one of this command's inputs, so it is left as it is. Choose another --out."
         )
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
     require_writable(path.parent)
+
+
+def require_no_inputs_among(folder: Path, patterns: Iterable[str], inputs: Iterable[str | Path]) -> None:
+    """Refuse, before any long work, a folder in which an input has the name of a file to be published.
+
+    An untouched earlier output is let through, since it may come out the same again. If not, `publish` refuses.
+
+    Parameters
+    ----------
+    patterns
+        Globs for the files to be published, relative to the folder.
+    inputs
+        The files that the work reads. They are gone through only if some file is in the way.
+    """
+    written = {
+        name: content for part in _read_manifest(folder).values() for name, content in part["files"].items()
+    }
+    found = {
+        path: path.relative_to(folder).as_posix() for pattern in patterns for path in folder.glob(pattern)
+    }
+    foreign = [path for path, name in found.items() if not (name in written and _holds(path, written[name]))]
+    if names := sorted(found[path] for path in _among(foreign, inputs)):
+        raise InputError(
+            f"The study reads {listing(names)} in {folder}, but a run keeps such names for its own files. "
+            "Choose another --out, or rename that input."
+        )
 
 
 @contextmanager

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from actdecode.data import InputError, Responses
 from actdecode.store.settings import resolve
 from actdecode.store.tables import TABLES, read_table
+from actdecode.study.loading import load_study
+from actdecode.study.plan import join_stimuli
 from actdecode.study.settings import Study
 from actdecode.study.stimuli import StimulusTable
 from actdecode.video import Backbone
@@ -27,11 +29,19 @@ def study_inputs(study: Study, responses: Responses, stimuli: StimulusTable) -> 
     return sorted(path for path in found if path.is_file())
 
 
+def planned_inputs(study: Study) -> Iterator[Path]:
+    """Yield the `study_inputs` from the study's labels alone. Nothing is read until the first is asked for."""
+    yield from study_inputs(study, *join_stimuli(study))
+
+
 def with_listed_files(paths: Iterable[Path]) -> Iterator[Path]:
-    """Yield some paths and, after each table of files, the files that it lists."""
+    """Yield some paths and, after each table of files or TOML file, the files that it lists."""
     for path in paths:
         yield path
-        if path.suffix.lower() in TABLES:
+        if path.suffix.lower() == ".toml":
+            study = load_study(path)
+            yield from with_listed_files(named_files([study.responses, study.stimuli]))
+        elif path.suffix.lower() in TABLES:
             with suppress(InputError):  # it lists no files
                 table = read_table(path, ["file"], FILE_COLUMNS)
                 names = {name for column in FILE_COLUMNS for name in table[column] if name}

@@ -25,10 +25,19 @@ from actdecode.store.tables import write_table
 from actdecode.study.format1 import predictions as format1_predictions
 from actdecode.study.tables import Name, comparison_table, headline, prediction_table, summary_table
 
-__all__ = ["Map", "Name", "Record", "Results"]
-
 VERSION = 2
 FILE = "results.h5"
+TABLES = ("scores", "summary", "predictions", "comparisons", "subjects", "cutoff-curve", "encoding", "curves")
+MAPS = ("importance", "reliability", "patterns", "searchlight", "searchlight_p", "encoding", "ceiling")
+RESULT_FILES = (
+    FILE,
+    "settings.toml",
+    *(f"{name}.tsv" for name in TABLES),
+    *(f"maps/{name}.*" for name in MAPS),
+)
+"""Globs for the files that `Results.save` may write, so that an input in their way is refused before a run."""
+REPORT_FILES = ("report.html", "actions.tsv", "confusion.tsv", "calibration.tsv")
+"""The same for the report."""
 
 
 @storable
@@ -119,9 +128,20 @@ class Results:
         return headline(self.summary, self.predictions)
 
     def get(self, decoder: str = "default", protocol: str | None = None, roi: str = "all") -> Predictions:
-        """Return one experiment's predictions. By default, under ``new-subject`` or else the first protocol."""
+        """Return one experiment's predictions.
+
+        Parameters
+        ----------
+        decoder
+            The decoder's name in the study.
+        protocol
+            By default ``new-subject`` or, if the decoder did not run under that, its first protocol.
+        roi
+            The region's name in the study, or ``all`` for every voxel.
+        """
         named = {predictions.name: predictions for predictions in self.predictions}
-        ran = [name for _, name, _ in named]
+        own = [found for found in self.predictions if found.decoder == decoder]
+        ran = [found.protocol for found in own or self.predictions]
         protocol = protocol or ("new-subject" if "new-subject" in ran else ran[0])
         if (name := (decoder, protocol, roi)) not in named:
             raise InputError(
@@ -203,17 +223,13 @@ class Results:
         for name, found in self.maps.items():
             space = found.space or self.space
             assert space is not None
+            values = found.values.squeeze(0) if len(found.labels) == 1 else found.values
             try:
-                write_image(
-                    folder / "maps" / name,
-                    found.values.squeeze(0) if len(found.labels) == 1 else found.values,
-                    space,
-                )
+                write_image(folder / "maps" / name, values, space)
             except OSError:
                 raise
-            except (
-                Exception
-            ) as error:  # a map is not worth losing the scores for, and results.h5 still holds it
+            except Exception as error:
+                # A map is not worth losing the scores for, and results.h5 still holds it.
                 console.print(f"The map {name!r} could not be written as an image: {error!r}")
             if len(found.labels) > 1:
                 tables[f"maps/{name}"] = pd.DataFrame(

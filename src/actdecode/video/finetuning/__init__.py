@@ -44,7 +44,7 @@ def finetune(
     How training went. Under torchrun, every process but the first returns None.
     """
     recipe = recipe or Finetune()
-    require_writable_file(Path(out))
+    require_writable_file(Path(out), [source, *recipe.start.files()])
     require_suffix(Path(out), [".safetensors"], "weights")
     require_torch("Fine-tuning")
     examples = read_examples(Path(source), recipe.classes)
