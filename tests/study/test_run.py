@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tomllib
@@ -220,3 +221,18 @@ def test_init_on_glmsingle_writes_a_study_that_runs(tmp_path, cli):
     cli("init", tmp_path)
     cli("run", tmp_path, "--no-report", "--set", "evaluation.permutations=0")
     assert len(scores(tmp_path / "results")) == 3
+
+
+def test_a_decoder_s_predictions_are_found_under_its_own_protocol(folder):
+    study = load_study(folder, ["decoders.ridge={model='ridge', protocols='new-video'}"])
+    results = run_study(study)
+    assert (results.get().protocol, results.get("ridge").protocol) == ("new-subject", "new-video")
+
+
+def test_a_run_that_a_closed_pipe_cuts_short_does_not_report_success(folder):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-u", "-m", "actdecode", "run", "study.toml", "--no-report"]
+    ended = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert ended.returncode == 141 and "Traceback" not in ended.stderr

@@ -56,10 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     _require_address_space()
     try:
         command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()  # so that a closed pipe is met here, and not at exit
     except KeyboardInterrupt:
         _stop("Interrupted. Finished work is kept: run the same command to go on.", 130)
-    except BrokenPipeError:
+    except BrokenPipeError:  # as after '| head'. The command was cut short, perhaps before it wrote its files
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except MemoryError:
         _stop("Out of memory. Lower compute.workers, or use fewer voxels. Finished work is kept.")
     except ImportError as error:
