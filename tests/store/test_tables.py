@@ -48,6 +48,15 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     assert numbers(path, table, "onset").tolist() == [0.5, -12.25, 3]
 
 
+@pytest.mark.parametrize("place", range(3))
+def test_a_heading_may_be_wrapped_onto_two_lines(tmp_path, place):
+    header, row = ["name", "onset"], ["walk", "2"]
+    header.insert(place, '"Rating\n(1-5)"')
+    row.insert(place, "4")
+    _, table = read(tmp_path, f"My study\n{','.join(header)}\n{','.join(row)}\n")
+    assert table.to_dict("index") == {4: {"name": "walk", "onset": "2", "rating_(1-5)": "4"}}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

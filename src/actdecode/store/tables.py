@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -102,6 +103,7 @@ def _text_rows(path: Path, required: Sequence[str]) -> tuple[Rows, int]:
     if rows[reader.line_num]:  # An open quote has swallowed every row after it, and the added empty line.
         line = max([0, *rows][:-1]) + 1
         raise InputError(f"{path}, line {line}: a quote is never closed. Close it, or remove it.")
+    start = min(line for line in rows if line >= start)  # a row is known by its last line
     width = len(rows[start])
     for line, row in rows.items():
         if line > start and separator == " " and len(row) not in (0, width):
@@ -125,6 +127,11 @@ def _text_headers(text: str) -> Iterator[Header]:
     for number, line in lines:
         if not set(SEPARATORS) & set(line.strip()):
             yield " ", number, line.split()
+    for separator in SEPARATORS:  # a quoted heading may be wrapped onto several lines
+        reader = csv.reader((line for _, line in lines), delimiter=separator)
+        with suppress(csv.Error):
+            for cells in reader:
+                yield separator, reader.line_num, cells
 
 
 def _sheet_rows(path: Path, required: Sequence[str]) -> tuple[Rows, int]:
