@@ -57,6 +57,24 @@ def test_another_model_backbone_or_source_starts_afresh(load, capsys):
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        "decoders.s.model.class=sklearn.svm.SVC",
+        "decoders.s.model={kind='sklearn', class='sklearn.svm.SVC'}",
+        "decoders.s.model.steps=[{class='sklearn.svm.SVC'}]",
+    ],
+)
+def test_another_classifier_does_not_take_the_old_one_s_parameters(folder, change):
+    def model(*overrides):
+        return load_study(folder, overrides).model_dump(mode="json")["decoders"]["s"]["model"]
+
+    with (folder / "study.toml").open("a") as file:
+        file.write('[decoders.s]\nmodel = {kind = "sklearn", class = "sklearn.svm.LinearSVC", C = 0.25}')
+    assert "0.25" in str(model("decoders.s.model.class=sklearn.svm.LinearSVC"))
+    assert "sklearn.svm.SVC" in str(model(change)) and "0.25" not in str(model(change))
+
+
+@pytest.mark.parametrize(
     ("override", "words"),
     [
         ("permutations=0", "Did you mean 'evaluation.permutations'?"),

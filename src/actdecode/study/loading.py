@@ -90,6 +90,8 @@ def _merge(base: Table, changes: Table, dropped: list[str] | None = None, place:
     Given a list, a new model, backbone or source of responses starts afresh, and the list takes what is lost.
     """
     if dropped is not None and _switches(place.rpartition(".")[2], base, changes):
+        if "kind" in base:  # another scikit-learn class may be named without its kind
+            changes = {"kind": base["kind"]} | changes
         dropped += [f"{place}.{key}" for key in base if key not in changes]
         return changes
     merged = dict(base)
@@ -108,6 +110,11 @@ def _changes_each(features: object, changes: object) -> bool:
 
 
 def _switches(name: str, base: Table, changes: Table) -> bool:
+    """Say whether the changes to the table `name` choose another model, backbone or source of responses."""
+    if name == "model" and any(
+        key in changes and changes[key] != base.get(key) for key in ("class", "steps")
+    ):
+        return True
     if name in CHOICES:
         key, default = CHOICES[name]
         return key in changes and str(changes[key]).lower() != str(base.get(key, default)).lower()
