@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from actdecode import Backbone, Clip, Results, load_study
+from actdecode.data import Readout
 from actdecode.datasets.movies import render_movie
 from actdecode.study.plan import Plan
 from actdecode.study.running import load_data
@@ -38,6 +39,26 @@ def test_several_backbones_are_joined_and_their_settings_run_again(folder, cli, 
     cli("run", "study.toml", "--set", "evaluation.protocols=new-video", "--no-report")
     assert "lab/words, reading" in Results.load("results").record.backbones["default"]
     assert load_study("results/settings.toml").features == load_study("study.toml").features
+
+
+def test_each_of_a_stimulus_s_several_actions_is_in_the_readout(folder, texts, monkeypatch):
+    def describe(settings, names):
+        return Readout("embedding", names, np.ones((len(names), 2)), np.zeros(len(names)))
+
+    monkeypatch.setattr(hub, "reads_text", lambda _: True)
+    monkeypatch.setattr(hub, "describe", describe)
+    stimuli = pd.read_csv("stimuli.csv")
+    stimuli.assign(action=stimuli["action"] + ";talk", what=stimuli["stimulus"]).to_csv("stimuli.csv")
+    _, features = load_data(load_study(folder, ["features={backbone='lab/words', text='what'}"]))
+    assert set(features.readout.classes) == {*stimuli["action"], "talk"}
+
+
+def test_a_second_row_for_a_stimulus_is_not_dropped_in_silence(folder, cli):
+    stimuli = pd.read_csv("stimuli.csv").assign(what="one thing")
+    pd.concat([stimuli, stimuli[:1]]).to_csv("stimuli.csv", index=False)
+    assert "Note" not in cli("check", "study.toml")
+    pd.concat([stimuli, stimuli[:1].assign(what="another")]).to_csv("stimuli.csv", index=False)
+    assert "'action 01 video 1' on several rows, which differ in 'what'" in cli("check", "study.toml")
 
 
 def test_lists_of_backbones_can_be_named_and_changed(folder, refused):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from actdecode.data import Features, InputError, Readout, listing, suggest
-from actdecode.data.names import plain_words
+from actdecode.data.names import plain_words, split_actions
 from actdecode.store.fetched import fetched
 from actdecode.store.runner import Runner
 from actdecode.store.tables import blanked
@@ -25,7 +25,7 @@ def load_features(
     backbone: Backbone | Backbones, stimuli: StimulusTable, runner: Runner, preview: bool = False
 ) -> Features:
     """Return the stimuli's features. A `preview` has the right layers and readout, but no values."""
-    actions = sorted(stimuli.rows["action"].unique())
+    actions = sorted({action for cell in stimuli.rows["action"].unique() for action in split_actions(cell)})
     if isinstance(backbone, Backbones):
         parts = {name: load_features(one, stimuli, runner, preview) for name, one in backbone.named.items()}
         return join_features(parts, actions)

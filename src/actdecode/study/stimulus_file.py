@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from actdecode.data import InputError
+from actdecode.data import InputError, listing
 from actdecode.data.names import plain_name, plain_words
 from actdecode.fmri.betas.labels import require_names
 from actdecode.store.settings import resolve
@@ -15,7 +15,7 @@ SCORED = ("", "scored", "score", "test")
 
 
 def read_stimuli(path: Path, label: str) -> tuple[pd.DataFrame, list[str]]:
-    """Return one row for each stimulus, and notes on the names that were merged.
+    """Return one row for each stimulus, and notes on the names and the rows that were merged.
 
     `label` is the column to decode. Unless that is ``action``, the table need not name the actions.
     """
@@ -37,6 +37,7 @@ def read_stimuli(path: Path, label: str) -> tuple[pd.DataFrame, list[str]]:
     rows["role"] = _roles(path, rows["role"])
     rows = rows.assign(start=numbers(path, rows, "start"), end=numbers(path, rows, "end"))
 
+    notes += _differing_rows(path, rows, [name for name in others if name not in labels])
     rows = rows.drop_duplicates(list(dict.fromkeys(COLUMNS + labels)))
     for line, name in rows["stimulus"][rows["stimulus"].duplicated()].items():
         raise InputError(
@@ -56,6 +57,18 @@ def _merge_spellings(rows: pd.DataFrame, column: str) -> str:
     ]
     rows[column] = usual
     return f"Some values of {column!r} are spelt in two ways. Read {', '.join(changes)}." if changes else ""
+
+
+def _differing_rows(path: Path, rows: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Return a note if a stimulus has several rows that differ in some `columns`, since only the first is kept."""
+    differs = rows.groupby("stimulus")[columns].nunique() > 1
+    if not differs.to_numpy().any():
+        return []
+    stimuli, names = differs.index[differs.any(axis=1)], differs.columns[differs.any()]
+    return [
+        f"{path.name} lists {listing(stimuli)} on several rows, which differ in {listing(names)}. "
+        "Only each stimulus's first row is used."
+    ]
 
 
 def _roles(path: Path, cells: pd.Series) -> pd.Series:
