@@ -216,3 +216,9 @@ def test_clips_in_a_folder_get_distinct_names(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [clip.name for clip in find_clips(tmp_path)] == ["a/1", "b/1", "b/2.MOV", "b/2.png", "c.v1"]
+
+
+def test_a_link_back_to_a_folder_lists_no_clip_twice(tmp_path):
+    (tmp_path / "walk.mp4").touch()
+    (tmp_path / "here").symlink_to(".")
+    assert [clip.name for clip in find_clips(tmp_path)] == ["walk"]

@@ -98,13 +98,13 @@ def find_clips(folder: str | Path) -> list[Clip]:
 
 def media_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     """Return the videos and pictures under a folder, relative to it, through links but not hidden files."""
-    found = []
+    found, above = [], (*above, folder.resolve())
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
         if path.is_dir():
             if path.resolve() not in above:
-                found += [path.name / inner for inner in media_files(path, (*above, folder.resolve()))]
+                found += [path.name / inner for inner in media_files(path, above)]
         elif path.suffix.lower() in VIDEOS + PICTURES:
             found.append(Path(path.name))
     return found
