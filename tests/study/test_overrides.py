@@ -80,6 +80,7 @@ def test_another_classifier_does_not_take_the_old_one_s_parameters(folder, chang
         ("permutations=0", "Did you mean 'evaluation.permutations'?"),
         ("evaluation=3", "with --set: evaluation must be a table"),
         ("decoders.default.model.alpha=3", "no setting 'decoders.default.model.alpha'"),
+        ("features=[]", "features is empty"),
         ("evaluation..seed=3", "KEY=VALUE"),
     ],
 )

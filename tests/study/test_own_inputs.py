@@ -57,7 +57,7 @@ def test_the_names_that_are_checked_before_a_run_are_all_that_it_writes(folder, 
 
 
 def test_saved_settings_run_again_into_their_own_folder(folder, cli):
-    cli("run", "study.toml", *QUICK)
+    cli("run", "study.toml", *QUICK, "--set", "about.limits=A limit that is\nwrapped.")
     assert "Tables: results" in cli("run", "results/settings.toml", "--out", "results", "--no-report")
 
 

@@ -142,6 +142,8 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
             return f"{name} must be a table of settings, not {given!r}."
         case "tuple_type":
             return f"{name} must be a list in square brackets, not {given!r}."
+        case "too_short" if len(given) == 0:
+            return f"{name} is empty. Fill it in, or remove it."
         case "missing":
             return f"{name!r} is missing. Add it."
         case "literal_error" | "union_tag_invalid":

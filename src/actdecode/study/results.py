@@ -218,7 +218,8 @@ class Results:
 
     def _write(self, folder: Path) -> None:
         write_archive(folder / FILE, "results", VERSION, encode(self))
-        write_text(folder / "settings.toml", tomli_w.dumps(self.record.settings))
+        # A study's reader takes a backslash for part of a Windows path, so line breaks cannot be escaped.
+        write_text(folder / "settings.toml", tomli_w.dumps(self.record.settings, multiline_strings=True))
         tables = self.tables()
         for name, found in self.maps.items():
             space = found.space or self.space
