@@ -77,7 +77,7 @@ def predict(
     batch
         Scale by these responses' own mean and spread. More accurate, but only for a whole, varied session.
     mask
-        The voxels to read; for .npy files, where their columns lie.
+        The voxels to read; for .npy files, where their columns lie. A TOML file names its own mask instead.
     top
         How many actions to list for each response.
     """

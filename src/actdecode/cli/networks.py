@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 Overrides = Annotated[tuple[str, ...], Parameter(name="--set")]
+"""Unlike `terminal.Overrides`, it has no help of its own, so each command's docstring says what can be set."""
 
 
 def features(
@@ -39,10 +40,12 @@ def features(
     from actdecode.video import Backbone, find_clips, write_features
 
     require_suffix(out, [".h5", ".hdf5"], "features")
-    network, clips = from_options(Backbone, overrides, backbone=backbone, weights=weights), find_clips(folder)
+    network = from_options(Backbone, overrides, backbone=backbone, weights=weights)
+    clips = find_clips(folder)
     with keeping_earlier(out, [*network.files(), *(clip.path for clip in clips)]) as draft:
         network.check(clips)
-        write_features(draft, found := network.extract(clips, Compute().runner()))
+        found = network.extract(clips, Compute().runner())
+        write_features(draft, found)
     print(f"Wrote {out}: {found}")
 
 
@@ -95,11 +98,12 @@ def finetune(
         "quick": quick,
         "non_local": not no_non_local,
     }
+    recipe = from_options(video.Finetune, overrides, **options)
     stimuli = join_stimuli(load_study(study))[1] if study else None
     if stimuli and not stimuli.has_files:
         raise InputError(
             f"{study} gives no files for its stimuli, so no clip can be compared. Add a 'file' column."
         )
     shown = [clip for clip in stimuli.clips() if clip.has_file] if stimuli else []
-    if summary := video.finetune(clips, out, from_options(video.Finetune, overrides, **options), shown):
+    if summary := video.finetune(clips, out, recipe, shown):
         print(summary)

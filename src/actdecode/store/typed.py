@@ -94,16 +94,19 @@ def _plain_keys(table: Table, named: bool = False) -> Table:
         name = key if named else key.strip().lower().replace("-", "_")
         if name in plain:
             raise InputError(f"The setting {name!r} is given twice, in two spellings. Remove one.")
-        verbatim = "class" in table or (
-            not named and name in NAMED_BY_USER
-        )  # as in an estimator's parameters
+        # Within a table that has a class, the keys of any inner table are an estimator's parameters.
+        verbatim = "class" in table or (not named and name in NAMED_BY_USER)
         plain[name] = _plain_keys(value, verbatim) if isinstance(value, dict) else value
         if isinstance(value, list) and not verbatim:
             plain[name] = [_plain_keys(item) if isinstance(item, dict) else item for item in value]
     return plain
 
 
-def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
+def _locate(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> tuple[list[str], list[type]]:
+    """Return the keys that lead to a problem as the user wrote them, and the classes that its table may be of.
+
+    pydantic's own location also names the branches of unions, which mean nothing to the user.
+    """
     place: list[str] = []
     models: list[type] = [model]
     value = raw
@@ -123,10 +126,17 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
     last = str(problem["loc"][-1]) if problem["loc"] else ""
     if last in value or problem["type"] == "missing":
         place.append(last)
+    return place, models
+
+
+def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
+    """Put one of pydantic's problems with the settings `raw` in a sentence."""
+    place, models = _locate(model, raw, problem)
     name, given = ".".join(place), problem["input"]
     match problem["type"]:
         case "extra_forbidden" | "unexpected_keyword_argument":
-            homes = [
+            last = str(problem["loc"][-1])
+            homes = [  # other tables that have a setting of this name
                 f"{table}.{last}"
                 for table, field in model.model_fields.items()
                 if table not in (*place, *NAMED_BY_USER)
@@ -153,7 +163,8 @@ def _describe(model: type[BaseModel], raw: Table, problem: ErrorDetails) -> str:
             return f"{name} cannot be {given!r}. {suggest(str(given), known)}"
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     shown = "" if problem["type"] == "value_error" or isinstance(given, dict) else f", not {given!r}"
-    return f"{name + ': ' if name else ''}{message[0].lower()}{message[1:]}{shown}{'' if message[-1] == '?' else '.'}"
+    sentence = message[0].lower() + message[1:] + shown + ("" if message.endswith("?") else ".")
+    return f"{name}: {sentence}" if name else sentence
 
 
 def _fields(model: Any) -> dict[str, object]:

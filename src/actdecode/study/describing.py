@@ -106,9 +106,8 @@ def _measure_quality(responses: Responses) -> dict[str, Any]:
 def check_data(plan: Plan, responses: Responses, found: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
     """Return a row of checks for each subject, and what they show, in sentences."""
     people, notes = responses.samples.groupby("subject"), []
-    table = pd.DataFrame({"samples": people.size(), "stimuli": people["stimulus"].nunique()}).loc[
-        responses.subjects
-    ]
+    counts = {"samples": people.size(), "stimuli": people["stimulus"].nunique()}
+    table = pd.DataFrame(counts).loc[responses.subjects]
     table["missing"] = responses.samples["stimulus"].nunique() - table["stimuli"]
     table["voxels"] = [len(responses.spaces[subject]) for subject in table.index]
     table["constant"], table["typicality"] = found.get("constant", np.nan), found.get("typicality", np.nan)
@@ -116,7 +115,8 @@ def check_data(plan: Plan, responses: Responses, found: dict[str, Any]) -> tuple
     if "typicality" in found:
         usual = table["typicality"].median()
         gap = usual - table["typicality"]
-        table["outlying"] = gap > max(OUTLYING * 1.4826 * gap.abs().median(), abs(usual) / 2, 0.02)
+        spread = 1.4826 * gap.abs().median()  # the median absolute deviation, as a standard deviation
+        table["outlying"] = gap > max(OUTLYING * spread, abs(usual) / 2, 0.02)
     if len(short := table.index[table["missing"] > 0]):
         notes.append(f"Some stimuli have no response from {listing(short)}.")
     if len(odd := table.index[table["outlying"]]):
@@ -148,10 +148,9 @@ def keep_record(
     settings = plan.study.model_dump(mode="json", exclude_none=True, exclude={"compute"})
     decoders = {}
     for analysis in plan.analyses:
-        decoders[analysis.name] = settings["decoders"][analysis.name] | {
-            "protocols": list(analysis.protocols)
-        }
-        decoders[analysis.name].pop("like", None)
+        entry = settings["decoders"][analysis.name]
+        entry.pop("like", None)  # what it inherited is written out
+        decoders[analysis.name] = entry | {"protocols": list(analysis.protocols)}
     settings["comparisons"] = {
         title: [name for name in names if name in decoders]
         for title, names in settings["comparisons"].items()
@@ -161,6 +160,7 @@ def keep_record(
         "labels": digest(responses.samples.drop(columns="source")),
     }
     digests |= {f"features: {found.backbone}": digest(found) for found in features.values()}
+    actions = {name for cell in responses.samples["action"].unique() for name in split_actions(cell)}
     return Record(
         settings=settings | {"decoders": decoders},
         backbones={a.name: features[a.backbone].backbone for a in plan.analyses if a.backbone},
@@ -174,9 +174,7 @@ def keep_record(
             "subjects": len(responses.subjects),
             "samples": len(responses),
             "stimuli": responses.samples["stimulus"].nunique(),
-            "actions": len(
-                {name for cell in responses.samples["action"].unique() for name in split_actions(cell)}
-            ),
+            "actions": len(actions),
             "calibration_stimuli": int((plan.stimuli.rows["role"] == "calibration").sum()),
         },
         notes=notes,

@@ -19,23 +19,52 @@ from actdecode.video import Backbone
 
 
 def fit_study(study: Study | str | Path, decoder: str = "default", region: str = WHOLE) -> Fitted:
-    """Fit one of a study's decoders on all of its responses."""
+    """Fit one of a study's decoders on all of its responses.
+
+    Parameters
+    ----------
+    study
+        Its settings, its TOML file, or the folder that holds its ``study.toml``.
+    decoder
+        The decoder's name in the study.
+    region
+        The region whose voxels to use, or ``all``.
+
+    Returns
+    -------
+    Fitted
+        Ready to `Fitted.predict` and to `Fitted.save`.
+    """
     plan = Plan.of(study, [decoder])
     plan.study.require_region(region)
     backbone, everything = plan.analyses[0].backbone, plan.read()
-    responses, recipe = region_responses(plan.study, everything, region), plan.study.decoders[decoder].recipe
+    responses = region_responses(plan.study, everything, region)
+    recipe, source = plan.study.decoders[decoder].recipe, source_of(plan.study)
     features = planned_features(plan, responses)
     fitted = recipe.fit(responses, features, seed=plan.study.evaluation.seed, device=plan.runner.device)
     return replace(
         fitted,
         space=fitted.space and everything.space,
         backbone=backbone.backbone if backbone and backbone.open_vocabulary else "",
-        sampling=source.portable() if isinstance(source := source_of(plan.study), TimeSeries) else "",
+        sampling=source.portable() if isinstance(source, TimeSeries) else "",
     )
 
 
 def describe(fitted: Fitted, actions: Sequence[str]) -> Readout:
-    """Return what any action names mean to a decoder's video-text backbone, to pass to `Fitted.predict`."""
+    """Return what any action names mean to a decoder's video-text backbone, to pass to `Fitted.predict`.
+
+    Parameters
+    ----------
+    fitted
+        A decoder from `fit_study`, whose backbone reads text.
+    actions
+        The names to rank, in plain words.
+
+    Returns
+    -------
+    Readout
+        With an (actions, units) weight.
+    """
     if not fitted.backbone:
         raise InputError(
             "This decoder knows only its own actions. To rank any names, fit it with a video-text backbone, "

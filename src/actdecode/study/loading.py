@@ -24,7 +24,15 @@ def find_study(path: str | Path) -> Path:
 
 
 def load_study(path: str | Path, overrides: Sequence[str] = ()) -> Study:
-    """Read and validate a study. Each override is ``KEY=VALUE``, as for ``--set``."""
+    """Read and validate a study's settings. None of its data are read.
+
+    Parameters
+    ----------
+    path
+        The TOML file, or the folder that holds its ``study.toml``.
+    overrides
+        Changes as ``KEY=VALUE``, as for ``--set``, such as ``"evaluation.seed=1"``.
+    """
     path = find_study(path)
     try:
         raw = _expand(read_toml(path))
@@ -87,7 +95,13 @@ def _decoders(raw: Table) -> dict[str, Table]:
 def _merge(base: Table, changes: Table, dropped: list[str] | None = None, place: str = "") -> Table:
     """Lay one table over another.
 
-    Given a list, a new model, backbone or source of responses starts afresh, and the list takes what is lost.
+    Parameters
+    ----------
+    dropped
+        If this is given, a table that chooses another model, backbone or source of responses replaces the old
+        table whole. The names of the settings that are lost in that way are added to the list.
+    place
+        The dotted name of `base` within the study.
     """
     if dropped is not None and _switches(place.rpartition(".")[2], base, changes):
         if "kind" in base:  # another scikit-learn class may be named without its kind

@@ -26,7 +26,17 @@ from actdecode.video import Directory
 
 
 def read_responses(paths: Sequence[Path], mask: Path | None, fitted: Fitted) -> Responses:
-    """Read tables of responses, or the rows of images. Stimuli take the decoder's spelling."""
+    """Read the responses that a decoder is to rank. Stimuli take the decoder's spelling.
+
+    Parameters
+    ----------
+    paths
+        Images with one response to a volume, tables of responses or of runs, or TOML files.
+    mask
+        The voxels to read from images and tables. A TOML file names its own.
+    fitted
+        The decoder. Runs are cut into samples as its own were.
+    """
     parts = []
     for files in pair_hemispheres(paths):
         if not files[0].is_file():

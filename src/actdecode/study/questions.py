@@ -40,14 +40,15 @@ class Questions:
             searchlight = Searchlight.of(design, asked.searchlight, meshes)
 
         def suitable(suits: Callable[[Design], bool], otherwise: str) -> list[Design]:
-            found = list(filter(suits, designs.values())) or list(
-                filter(suits, [plan.design(responses, otherwise)])
-            )
-            if not found:
+            """Return the study's designs that suit a question, or else that of the preset `otherwise`."""
+            if found := [design for design in designs.values() if suits(design)]:
+                return found
+            preset = plan.design(responses, otherwise)
+            if not suits(preset):
                 raise InputError(
                     f"It needs a protocol like {otherwise!r}, which these responses do not allow."
                 )
-            return found
+            return [preset]
 
         encodings = []
         if asked.encoding and plan.backbones:

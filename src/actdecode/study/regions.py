@@ -21,9 +21,8 @@ def region_responses(study: Study, responses: Responses, region: str, matched: b
         if not matched:
             return inside
         fewest = min(other.columns(space).sum() for other in study.regions.values())
-        return np.sort(
-            seeded("size-matched", study.evaluation.seed, region).choice(inside, fewest, replace=False)
-        )
+        rng = seeded("size-matched", study.evaluation.seed, region)
+        return np.sort(rng.choice(inside, fewest, replace=False))
 
     return responses if region == WHOLE and not matched else _keep(responses, columns)
 
@@ -32,10 +31,8 @@ def _keep(responses: Responses, columns: Callable[[Space], Array]) -> Responses:
     if responses.shares_space:
         return responses.voxels(columns(responses.space))
     kept = {subject: columns(space) for subject, space in responses.spaces.items()}
-    values, subjects = (
-        np.zeros((len(responses), max(map(len, kept.values()))), np.float32),
-        responses.label("subject"),
-    )
+    subjects = responses.label("subject")
+    values = np.zeros((len(responses), max(map(len, kept.values()))), np.float32)
     for subject, own in kept.items():
         values[subjects == subject, : len(own)] = responses.values[np.ix_(subjects == subject, own)]
     spaces = {subject: responses.spaces[subject][own] for subject, own in kept.items()}

@@ -155,37 +155,31 @@ class Study(Settings):
         return {"default": Entry()} | decoders
 
     @model_validator(mode="after")
-    def _names_exist(self) -> Self:
+    def _names_are_free(self) -> Self:
         for name in [*self.regions, *self.decoders]:
             if name in (WHOLE, CEILING, "") or name.endswith((MATCHED, RANDOM)):
                 raise ValueError(
                     f"the name {name!r} is kept for a control, or for all voxels. Choose another"
                 )
-        for name in self.protocols.keys() & PRESETS.keys():
-            raise ValueError(f"the protocol {name!r} is built in. Give yours another name")
-        known = [*PRESETS, *self.protocols]
-        lists = {"evaluation": self.evaluation} | {
-            f"decoders.{name}": entry for name, entry in self.decoders.items()
-        }
-        for place, table in lists.items():
-            for name in set(table.protocols or ()) - set(known):
-                raise ValueError(f"{place}.protocols cannot be {name!r}. {suggest(name, known)}")
-        for name in set(() if self.evaluation.encoding is True else self.evaluation.encoding or ()) - set(
-            known
-        ):
-            raise ValueError(f"evaluation.encoding cannot be {name!r}. {suggest(name, known)}")
-        for name in {metric.name for metric in METRICS} & {metric.name for metric in self.evaluation.metrics}:
-            raise ValueError(f"the metric {name!r} is built in. Give yours another name")
+        for name in self.protocols:
+            if name in PRESETS:
+                raise ValueError(f"the protocol {name!r} is built in. Give yours another name")
+        for metric in self.evaluation.metrics:
+            if any(metric.name == built_in.name for built_in in METRICS):
+                raise ValueError(f"the metric {metric.name!r} is built in. Give yours another name")
+        return self
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        protocols, regions = [*PRESETS, *self.protocols], [WHOLE, *self.regions]
+        _require_known(self.evaluation.protocols, protocols, "evaluation.protocols cannot be")
+        if not isinstance(self.evaluation.encoding, bool):
+            _require_known(self.evaluation.encoding, protocols, "evaluation.encoding cannot be")
+        for name, entry in self.decoders.items():
+            _require_known(entry.protocols, protocols, f"decoders.{name}.protocols cannot be")
+            _require_known(entry.regions, regions, f"decoders.{name} names no region:")
         for title, names in self.comparisons.items():
-            for name in set(names) - set(self.decoders):
-                raise ValueError(
-                    f"the comparison {title!r} names no decoder: {name!r}. {suggest(name, self.decoders)}"
-                )
-        for decoder, entry in self.decoders.items():
-            for name in set(entry.regions or ()) - {WHOLE, *self.regions}:
-                raise ValueError(
-                    f"decoders.{decoder} names no region: {name!r}. {suggest(name, [WHOLE, *self.regions])}"
-                )
+            _require_known(names, list(self.decoders), f"the comparison {title!r} names no decoder:")
         return self
 
     def model_post_init(self, context: Any) -> None:
@@ -208,3 +202,9 @@ class Study(Settings):
         if entry.features is False or not entry.uses_features:
             return None
         return entry.features or self.features or (Backbone() if entry.regresses else None)
+
+
+def _require_known(names: tuple[str, ...] | None, known: list[str], complaint: str) -> None:
+    for name in names or ():
+        if name not in known:
+            raise ValueError(f"{complaint} {name!r}. {suggest(name, known)}")

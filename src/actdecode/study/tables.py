@@ -24,9 +24,8 @@ def summary_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     table = pd.DataFrame(map(_summary_row, predictions)).assign(p_corrected=np.nan)
     families: dict[tuple[str, str, bool], list[int]] = {}
     for number, found in enumerate(predictions):
-        families.setdefault((found.decoder, found.protocol, found.tags.control == "size-matched"), []).append(
-            number
-        )
+        matched = found.tags.control == "size-matched"
+        families.setdefault((found.decoder, found.protocol, matched), []).append(number)
     for numbers in families.values():
         family = table.loc[numbers]
         corrected = holm(family["p"].to_numpy())
@@ -112,18 +111,12 @@ def prediction_table(predictions: Sequence[Predictions]) -> pd.DataFrame:
     ]
     tables = []
     for found in predictions:
-        table = pd.DataFrame(dict(zip(NAME, found.name, strict=True)), found.outcomes.index).join(
-            found.outcomes[columns]
-        )
+        experiment = pd.DataFrame(dict(zip(NAME, found.name, strict=True)), found.outcomes.index)
         order = np.argsort(-found.log_probabilities, axis=1, kind="stable")[:, 1:5]
-        names = np.where(
-            np.isnan(np.take_along_axis(found.log_probabilities, order, 1)),
-            "",
-            np.array(found.actions)[order],
-        )
-        tables.append(
-            table.assign(**dict(zip(("second", "third", "fourth", "fifth"), names.T, strict=False)))
-        )
+        unranked = np.isnan(np.take_along_axis(found.log_probabilities, order, 1))
+        names = np.where(unranked, "", np.array(found.actions)[order])
+        runners_up = dict(zip(("second", "third", "fourth", "fifth"), names.T, strict=False))
+        tables.append(experiment.join(found.outcomes[columns]).assign(**runners_up))
     return pd.concat(tables, ignore_index=True)
 
 

@@ -103,8 +103,9 @@ def _snapshot(name: str, patterns: Sequence[str], enough: Sequence[str]) -> Path
             return Path(config).parent
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+        cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"Could not download {name} from Hugging Face: {str(error).splitlines()[0]}\n"
+            f"Could not download {name} from Hugging Face: {cause}\n"
             f"Check the name; or run 'hf download {name} --local-dir FOLDER' on a connected machine, "
             "and set features.backbone to FOLDER."
         ) from error

@@ -88,10 +88,8 @@ def join_features(parts: Mapping[str, Features], actions: Sequence[str] = ()) ->
     else:
         last = [list(part.layers.values())[-1] for part in parts.values()]
         lengths = [np.linalg.norm(layer, axis=1, keepdims=True).clip(1e-12) for layer in last]
-        layers[JOINT], readout = (
-            np.hstack([x / length for x, length in zip(last, lengths, strict=True)]),
-            None,
-        )
+        layers[JOINT] = np.hstack([x / length for x, length in zip(last, lengths, strict=True)])
+        readout = None
     z_scored = tuple(f"{name}/{layer}" for name, part in parts.items() for layer in part.z_scored)
     return Features(
         stimuli, layers, readout, "; and ".join(part.backbone for part in parts.values()), z_scored

@@ -15,14 +15,14 @@ class BackboneSettings(Settings):
     backbone: str = "x3d-m"
     """`x3d-xs`, `x3d-s`, `x3d-m`, `i3d`, `i3d-inception`, `c3d` or `motion-energy`; a Hugging Face model, as
     `owner/name` or a folder; your own torch module, as `file.py:function`; or a file of features (`.h5`,
-    `.npz`, `.csv`, `.tsv`)."""
+    `.npz`, `.csv`, `.tsv`, `.xlsx`)."""
 
     weights: Existing | None = None
     """An official checkpoint, the output of `finetune`, or a state dict as `.npz` or `.safetensors`. By
     default the official checkpoint is downloaded."""
 
     layers: Several[str] = ()
-    """The layers to keep. By default, several spread over the network's depth."""
+    """The layers to keep. By default all, or for a Hugging Face model several spread over its depth."""
 
     frames: int | None = Field(default=None, ge=1, le=256)
     """Frames taken from each clip, evenly spaced in time. By default, as the network was trained."""

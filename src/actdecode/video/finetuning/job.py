@@ -48,11 +48,8 @@ def run(
                 )
         if out.exists():
             summary = Summary.model_validate_json((read_metadata(out) or {})["summary"])
-            return (
-                summary.model_copy(update={"weights": out, "unreadable": parts.unreadable})
-                if team.leads
-                else None
-            )
+            summary = summary.model_copy(update={"weights": out, "unreadable": parts.unreadable})
+            return summary if team.leads else None
         feed = make_feed(recipe, Runner(runner.cache, team.cpus, str(team.device)))
         with threadpool_limits(min(team.cpus, torch.get_num_threads())):
             weights, history = Loop(learner, parts, feed, partial, identity).train()

@@ -84,6 +84,7 @@ class Learner:
         return total
 
     def _losses(self, samples: Sequence[Sample]) -> tuple[Tensor, Tensor]:
+        """Return each sample's cross-entropy, and 1 or 0 for whether its class came first."""
         inputs, labels, keep = (
             torch.from_numpy(np.stack(x)).to(self.team.device) for x in zip(*samples, strict=True)
         )
@@ -92,9 +93,8 @@ class Learner:
                 self.network.head(inputs.float()) if self.recipe.quick else self.network(as_pixels(inputs))
             )
             logits = self.network.classifier(layers["fc1"] * keep).float()
-        return functional.cross_entropy(logits, labels, reduction="none"), (
-            logits.argmax(1) == labels
-        ).float()
+        right = (logits.argmax(1) == labels).float()
+        return functional.cross_entropy(logits, labels, reduction="none"), right
 
     def weights(self) -> dict[str, Tensor]:
         """Return a copy of the network's weights."""

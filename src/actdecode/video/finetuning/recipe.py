@@ -102,8 +102,10 @@ class Summary(BaseModel):
     weights: Path
     classes: tuple[str, ...]
     training: int
+    """The number of training clips."""
+
     validation: int
-    """The number of clips in each part."""
+    """The number of validation clips."""
 
     unreadable: dict[str, str]
     """The clips that were left out, and why."""
