@@ -20,9 +20,9 @@ from actdecode.video.finetuning.team import Team
 MOVES = ("approaching", "shaking")
 
 
-def render(folder, each):
+def render(folder, takes):
     for number, action in enumerate(MOVES):
-        for take in range(each):
+        for take in takes:
             render_movie(folder / action / f"{take}.mp4", action, seed=100 * number + take)
     return folder
 
@@ -34,7 +34,7 @@ def parts_of(source, stimuli=(), **recipe):
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    return render(tmp_path_factory.mktemp("source"), 3)
+    return render(tmp_path_factory.mktemp("source"), range(3))
 
 
 @pytest.fixture(scope="module")
@@ -50,10 +50,11 @@ def unbroken(source, recipe, tmp_path_factory):
 
 
 def test_quick_mode_learns_and_leaves_the_trunk_alone(test_weights, tmp_path, runner):
-    recipe = Finetune(
-        weights=test_weights, quick=True, frames=8, size=128, validation=0.4, epochs=8, rate=0.03
-    )
-    summary = finetune(render(tmp_path / "clips", 20), tmp_path / "w.safetensors", recipe, runner=runner)
+    # The split is given. A drawn one follows the files' bytes, which the encoder does not always repeat.
+    render(tmp_path / "clips/train", range(24))
+    render(tmp_path / "clips/val", range(24, 40))
+    recipe = Finetune(weights=test_weights, quick=True, frames=8, size=128, epochs=12, rate=0.03)
+    summary = finetune(tmp_path / "clips", tmp_path / "w.safetensors", recipe, runner=runner)
     assert summary.history[0].accuracy < 0.7 < 0.8 < summary.best.accuracy
     before, after = (
         published.build(Backbone(weights=w)).state_dict() for w in (test_weights, summary.weights)
