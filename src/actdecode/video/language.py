@@ -16,7 +16,6 @@ from torch.nn import functional
 
 from actdecode.data import Array, Readout
 from actdecode.video.engine import exact_inference
-from actdecode.video.hub import SENTENCE_MODEL
 from actdecode.video.pretrained import explaining, load_model
 from actdecode.video.settings import BackboneSettings
 from actdecode.video.weights import fill, read_state
@@ -55,7 +54,7 @@ class Reader:
     """A model as a function from texts to (texts, units) embeddings of length 1."""
 
     def __init__(self, folder: Path, settings: BackboneSettings, device: str) -> None:
-        self.explaining = partial(explaining, settings, "a text", SENTENCE_MODEL)
+        self.explaining = partial(explaining, settings, "a text", "sentence-transformers/all-MiniLM-L6-v2")
         with self.explaining():
             self.model = load_model(folder, settings).to(device)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
