@@ -193,3 +193,9 @@ def test_any_answers_have_an_interval_around_their_score(subjects, actions, seed
     found = interval(Predictions(samples, names, logs, "none", {}, Tags(""), Meaning("", "", "", "")))
     assert 0 <= found.low <= found.mean + 1e-9 and found.mean - 1e-9 <= found.high <= 1
     assert found.high - found.low > 0.01
+
+
+@pytest.mark.parametrize(("call", "count"), [(evaluate, -1), (permutation_test, 0)])
+def test_too_few_permutations_are_refused(call, count):
+    with pytest.raises(InputError, match=f"or more, not {count}"):
+        call(RIDGE, Simulation(subjects=3).simulate()[0], permutations=count)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from actdecode import Decoder, InputError, Results, load_study, run_study
-from actdecode.evaluation import loop
+from actdecode.evaluation import together
 
 RUN = "run", "study.toml", "--no-report"
 
@@ -154,21 +154,40 @@ def test_a_run_destroys_nothing(folder, cli):
 
 
 def test_one_failed_fold_keeps_the_others_work(folder, cli, refused, monkeypatch):
-    answer, done = loop.answer_siblings, []
+    answer, done = together.answer_siblings, []
 
-    def flaky(job, folds):
+    def flaky(job, folds, fitted):
         (fold,) = folds
         if fold.name == "sim-02" and "sim-02" not in done:
             done.append(fold.name)
             raise InputError("a bad fold")
         done.append(fold.name)
-        return answer(job, folds)
+        return answer(job, folds, fitted)
 
-    monkeypatch.setattr(loop, "answer_siblings", flaky)
+    monkeypatch.setattr(together, "answer_siblings", flaky)
     assert "a bad fold" in refused(*RUN, "--set", "evaluation.seed=41")
     assert len(done) == 9
     cli(*RUN, "--set", "evaluation.seed=41")
     assert done[9:] == ["sim-02"]
+
+
+def test_calibration_and_its_curve_reuse_the_fits_for_new_subjects(folder, monkeypatch):
+    stimuli = pd.read_csv("stimuli.csv")
+    stimuli.assign(role=np.where(stimuli["action"] < "action 05", "calibration", "")).to_csv(
+        "stimuli.csv", index=False
+    )
+    fit, fits = Decoder.fit, []
+    monkeypatch.setattr(Decoder, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
+
+    def run(*protocols):
+        settings = [f"evaluation.protocols={list(protocols)}", "evaluation.curves=['calibration']"]
+        fits.clear()
+        return run_study(load_study(".", [*settings, f"compute.cache='{len(protocols)}'"]))
+
+    alone, both = run("calibrated"), run("new-subject", "calibrated")
+    assert len(fits) == 3
+    assert np.array_equal(alone.predictions[0].log_probabilities, both.predictions[1].log_probabilities)
+    pd.testing.assert_frame_equal(alone.curves, both.curves)
 
 
 def test_names_that_look_like_formulas_stay_text(folder, cli, edit):

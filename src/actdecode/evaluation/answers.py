@@ -11,7 +11,7 @@ from actdecode.data.codec import storable
 from actdecode.data.metrics import TOP1, TOP5, by_label, membership
 from actdecode.data.responses import SCAN, TIMES
 from actdecode.decode import Decoder, Fitted
-from actdecode.decode.fitted import Answers
+from actdecode.decode.answers import Answers
 from actdecode.decode.preprocessing.scaling import LARGEST_SHARE
 from actdecode.evaluation.design import Siblings
 from actdecode.evaluation.folds import Fold

@@ -19,7 +19,6 @@ from actdecode.evaluation.folds import Fold, Split, make_folds
 from actdecode.evaluation.loop import Experiment
 from actdecode.evaluation.novelty import Novelty
 from actdecode.evaluation.statistics import interval
-from actdecode.evaluation.timeline import Timeline
 from actdecode.store.digest import seeded
 
 CurveName = Literal["subjects", "calibration"]
@@ -42,12 +41,15 @@ class Curve:
         Returns the sizes below an experiment's own at which its decoder can run, and then its own.
     points
         Runs an experiment at those smaller sizes.
+    sharing
+        Returns the experiments behind those points that train as the experiment itself does.
     """
 
     preset: str
     suits: Callable[[Design], bool]
     sizes: Callable[[Experiment], list[int]]
     points: Callable[[Experiment, list[int]], Points]
+    sharing: Callable[[Experiment], list[Experiment]] = lambda experiment: []
 
     def run(self, experiment: Experiment) -> pd.DataFrame:
         """Return each ``size``'s ``top1``, its interval and ``chance``, and the ``training`` samples in a fold."""
@@ -125,7 +127,7 @@ def _fewer_subjects(design: Design, seed: int, size: int) -> Design:
         train = fold.train[np.isin(subject[fold.train], chosen)]
         splits.append(Split(fold.name, train, fold.test, fold.calibration, fold.held_out, independent=True))
     splits.sort(key=lambda split: split.train.tobytes())
-    return replace(design, folds=make_folds(responses, splits, Timeline.of(responses)))
+    return replace(design, folds=make_folds(responses, splits, design.timeline))
 
 
 def _calibration_videos(design: Design, fold: Fold, seed: int) -> pd.Series:
@@ -171,12 +173,15 @@ def _calibration_sizes(experiment: Experiment) -> list[int]:
 
 def _calibration_points(experiment: Experiment, sizes: list[int]) -> Points:
     """Calibrate on ever more of the same videos. The training set never changes, so one fit serves every size."""
-    designs = [_fewer_videos(experiment.design, experiment.job.seed, size) for size in sizes]
-    folds = [fold for alike in zip(*(design.folds for design in designs), strict=True) for fold in alike]
-    every_size = replace(experiment, design=replace(experiment.design, folds=folds))
-    outcomes = every_size.outcomes("Calibrating on fewer videos")
+    outcomes = _every_size(experiment, sizes).outcomes("Calibrating on fewer videos")
     for number, size in enumerate(sizes):
         yield size, gather(experiment, outcomes[number :: len(sizes)])
+
+
+def _every_size(experiment: Experiment, sizes: list[int]) -> Experiment:
+    designs = [_fewer_videos(experiment.design, experiment.job.seed, size) for size in sizes]
+    folds = [fold for alike in zip(*(design.folds for design in designs), strict=True) for fold in alike]
+    return replace(experiment, design=replace(experiment.design, folds=folds))
 
 
 CURVES: dict[CurveName, Curve] = {
@@ -186,5 +191,6 @@ CURVES: dict[CurveName, Curve] = {
         lambda design: design.meaning.calibrated and not design.meaning.zero_shot,
         _calibration_sizes,
         _calibration_points,
+        lambda experiment: [_every_size(experiment, _calibration_sizes(experiment)[:-1])],
     ),
 }

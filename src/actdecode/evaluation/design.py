@@ -132,6 +132,11 @@ class Design:
         """What else in the design predicts the labels, if anything does."""
         return find_confound(self.responses, self.timeline, self.folds, self.shufflers)
 
+    def require_unconfounded(self) -> None:
+        """Refuse a design that has a `confound`, since no permutation test of it is valid."""
+        if self.confound:
+            raise InputError(f"The protocol {self.name!r} is confounded in these data. {self.confound}")
+
     @property
     def obstacle(self) -> str:
         """Why no result could be significant, if that is so."""

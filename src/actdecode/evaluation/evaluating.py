@@ -18,7 +18,7 @@ from actdecode.evaluation.partitions import Folds
 from actdecode.evaluation.permutation import USUAL, PermutationTest, null_scores
 from actdecode.evaluation.protocols import Protocol
 from actdecode.evaluation.significance import VERSION, significance
-from actdecode.evaluation.timeline import Timeline, codes
+from actdecode.evaluation.timeline import codes
 from actdecode.store.digest import digest
 from actdecode.store.runner import Runner
 
@@ -67,6 +67,7 @@ def evaluate(
     Predictions
         With ``scores()`` for each subject, and the p-value and verdict in ``significance``.
     """
+    require_permutations(permutations or 0, 0)
     design = design_for(responses, protocol, label, folds)
     experiment = Experiment.of(decoder, design.responses, features, design, seed, runner)
     return predict(experiment, "Decoding", permutations, metrics).tagged(label=label)
@@ -88,16 +89,22 @@ def permutation_test(
 
     A design whose runs or times give the labels away is refused, since no permutation test of it is valid.
     """
+    require_permutations(permutations, 1)
     design = design_for(responses, protocol, label, folds)
     experiment = Experiment.of(decoder, design.responses, features, design, seed, runner)
-    if design.confound:
-        raise InputError(f"The protocol {design.name!r} is confounded in these data. {design.confound}")
+    design.require_unconfounded()
     top1, chance = gather(experiment, experiment.outcomes()).scores()[["top1", "chance"]].mean()
     if np.isnan(top1):
         raise InputError(
             "The permutation test is of naming actions, and these features have no readout for them."
         )
     return PermutationTest(top1, null_scores(experiment, range(permutations), chance))
+
+
+def require_permutations(count: int, fewest: int) -> None:
+    """Refuse a number of permutations that is too small to mean anything."""
+    if count < fewest:
+        raise InputError(f"The number of permutations must be {fewest} or more, not {count}.")
 
 
 def design_for(responses: Responses, protocol: str | Protocol, label: str, folds: Folds | None) -> Design:
@@ -137,7 +144,7 @@ def gather(
     experiment: Experiment, outcomes: Sequence[Outcome], metrics: Sequence[Metric] = ()
 ) -> Predictions:
     """Join the folds' outcomes, as yet untested."""
-    design, time = experiment.design, Timeline.of(experiment.design.responses)
+    design, time = experiment.design, experiment.design.timeline
     samples = design.responses.samples.iloc[design.tested][["subject", "stimulus", "action"]]
     samples = samples.reset_index(drop=True).assign(
         run=time.run[design.tested],

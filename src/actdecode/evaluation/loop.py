@@ -7,11 +7,11 @@ from typing import Any, Self, TypeVar
 
 from actdecode.data import Features, Responses
 from actdecode.decode import Decoder
-from actdecode.evaluation.answers import Job, Outcome, answer_siblings
+from actdecode.evaluation.answers import Job, Outcome
 from actdecode.evaluation.design import Design, Siblings, under
 from actdecode.evaluation.labels import features_of
 from actdecode.evaluation.requirements import on_volumes, require_fit
-from actdecode.evaluation.together import answer_together
+from actdecode.evaluation.together import Keys, answer_ahead, answer_together
 from actdecode.store.digest import digest
 from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
@@ -56,12 +56,22 @@ def content(responses: Responses) -> object:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A decoder under a protocol, checked and ready to run. `memory` is one fold's peak."""
+    """A decoder under a protocol, checked and ready to run.
+
+    Attributes
+    ----------
+    memory
+        One fold's peak, in bytes.
+    later
+        Experiments that will run after this one. Their folds that train as one of its own does are answered from
+        the same fit, and wait in the cache.
+    """
 
     job: Job
     design: Design
     runner: Runner
     memory: float
+    later: Sequence["Experiment"] = ()
 
     @classmethod
     def of(
@@ -109,17 +119,31 @@ class Experiment:
 
         Work that is `python_bound` spends its time in many small steps, so it gets processes, not threads.
         """
-        key = self.key and digest(self.key, identity)
-        mode: Mode = "processes" if python_bound else "threads"
-        return over_folds(self.design, work, key, self.runner, title, mode, self.memory)
+        key = self._key(identity)
+        return over_folds(self.design, work, key, self.runner, title, _mode(python_bound), self.memory)
 
     def outcomes(self, title: str = "Decoding") -> list[Outcome]:
         """Fit and test every fold."""
         job, batched = self.job, self.job.decoder.trains_together
-        grouped: Sequence[list[Outcome]] | None = None
-        if batched:
-            key = self.key and digest(self.key, "answer")
-            keys = {folds: fold_key(key, folds) for folds in self.design.siblings}
-            grouped = answer_together(title, job, keys, self.runner, self.memory)
-        grouped = grouped or self.run(title, partial(answer_siblings, job), "answer", batched)
+        grouped = (
+            answer_together(title, job, self._answer_keys(), self.runner, self.memory) if batched else None
+        )
+        if not grouped:
+            alike = [other for other in self.later if self.key and other.key == self.key]
+            ahead = {folds: key for other in alike for folds, key in other._answer_keys().items()}
+            work = partial(answer_ahead, job, ahead, self.runner.cache)
+            memory = max(experiment.memory for experiment in (self, *alike))
+            grouped = over_folds(
+                self.design, work, self._key("answer"), self.runner, title, _mode(batched), memory
+            )
         return [outcome for outcomes in grouped for outcome in outcomes]
+
+    def _key(self, identity: object) -> str | None:
+        return self.key and digest(self.key, identity)
+
+    def _answer_keys(self) -> Keys:
+        return {folds: fold_key(self._key("answer"), folds) for folds in self.design.siblings}
+
+
+def _mode(python_bound: bool) -> Mode:
+    return "processes" if python_bound else "threads"

@@ -1,7 +1,10 @@
-"""Many fits in one task, so that a GPU trains their MLPs at once. Each is still cached by itself."""
+"""Tasks that answer more than their own folds: from one fit, or from many on a GPU. Each is cached by itself."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+
+import numpy as np
 
 from actdecode.evaluation.answers import Job, Outcome, answer_siblings
 from actdecode.evaluation.design import Siblings
@@ -11,6 +14,16 @@ from actdecode.store.runner import Runner, Task
 MOST_AT_ONCE = 32
 
 Keys = Mapping[Siblings, str | None]
+
+
+def answer_ahead(job: Job, ahead: Keys, cache: Cache, folds: Siblings) -> list[Outcome]:
+    """Return `answer_siblings`. Also cache the answers for those `ahead` that have the same training samples."""
+    fitted = job.fit(folds[0])
+    for others, key in ahead.items():
+        if np.array_equal(others[0].train, folds[0].train):
+            with suppress(Exception):  # it is raised again when their own experiment runs
+                Task(key, partial(answer_siblings, job, others, fitted))(cache)
+    return answer_siblings(job, folds, fitted)
 
 
 def answer_together(

@@ -13,7 +13,7 @@ from actdecode.data.codec import storable
 from actdecode.data.metrics import membership
 from actdecode.evaluation import Folds, Protocol
 from actdecode.evaluation.design import Design, Siblings
-from actdecode.evaluation.evaluating import design_for
+from actdecode.evaluation.evaluating import design_for, require_permutations
 from actdecode.evaluation.loop import over_folds
 from actdecode.evaluation.nulls import Null
 from actdecode.evaluation.permutation import Relabeller
@@ -89,12 +89,11 @@ def searchlight_test(
     Every searchlight is refitted on `permutations` relabellings under the protocol's null, which `seed` sets. A design
     whose runs or times give the labels away is refused, since no permutation test of it is valid.
     """
-    if permutations < 0:
-        raise InputError(f"The number of permutations must be 0 or more, not {permutations}.")
+    require_permutations(permutations, 0)
     design = design_for(responses, protocol, label, folds)
     searchlight = Searchlight.of(design, radius, read_meshes(meshes, responses.space))
-    if permutations and design.confound:
-        raise InputError(f"The protocol {design.name!r} is confounded in these data. {design.confound}")
+    if permutations:
+        design.require_unconfounded()
     return searchlight.run(permutations, seed, Runner())
 
 

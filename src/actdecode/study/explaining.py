@@ -124,7 +124,7 @@ def _backbone_names(features: Mapping[Network, Features]) -> dict[Network, str]:
 
 def _curve(checked: Checked, name: CurveName, features: Mapping[Network, Features]) -> pd.DataFrame:
     plan, analysis, design = checked.plan, checked.plan.analyses[0], checked.questions.curves[name]
-    region = WHOLE if WHOLE in analysis.regions else analysis.regions[0]
+    region = analysis.main_region
     responses = region_responses(plan.study, checked.responses, region)
     given = features[analysis.backbone] if analysis.backbone else None
     table = CURVES[name].run(plan.experiment(analysis.name, design, responses, given))

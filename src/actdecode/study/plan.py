@@ -49,6 +49,11 @@ class Analysis:
             evaluation.permutations if entry.permutations is None else entry.permutations,
         )
 
+    @property
+    def main_region(self) -> str:
+        """The region in which learning curves are drawn."""
+        return WHOLE if WHOLE in self.regions else self.regions[0]
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from actdecode.data import Features, InputError, Predictions, Responses
 from actdecode.data.findings import WHOLE, Tags
 from actdecode.evaluation.controls import ceiling, has_ceiling, random_features
+from actdecode.evaluation.curves import CURVES
 from actdecode.evaluation.evaluating import predict
 from actdecode.evaluation.labels import features_of
 from actdecode.evaluation.loop import Experiment
@@ -115,11 +117,15 @@ def _experiments(
             variants[replace(tags, control="random-features")] = random_features(
                 true, inside, study.evaluation.seed
             )
-        for (tags, given), name in product(variants.items(), analysis.protocols):
-            yield (
-                replace(tags, protocol=name),
-                plan.experiment(analysis.name, checked.designs[name], inside, given),
-            )
+        for tags, given in variants.items():
+            under = partial(plan.experiment, analysis.name, responses=inside, features=given)
+            queue = [under(checked.designs[name]) for name in analysis.protocols]
+            if analysis is plan.analyses[0] and region == analysis.main_region and not tags.control:
+                for curve, design in checked.questions.curves.items():
+                    queue += CURVES[curve].sharing(under(design))
+            for name in analysis.protocols:
+                experiment, *queue = queue
+                yield replace(tags, protocol=name), replace(experiment, later=queue)
 
 
 def _title(tags: Tags) -> str:
