@@ -34,7 +34,7 @@ def test_the_estimate_is_near_the_measured_peak(brains, name, protocol):
     answer_siblings(experiment.job, experiment.design.siblings[0])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 0.9 < experiment.memory / peak < (6 if name == "selected" else 3)  # how many will pass is unknown
+    assert 0.9 < experiment.memory / peak < (8 if name == "selected" else 3)  # how many will pass is unknown
 
 
 def test_ridge_on_many_samples_needs_much_memory_only_with_many_voxels(monkeypatch):

@@ -222,3 +222,12 @@ def test_a_link_back_to_a_folder_lists_no_clip_twice(tmp_path):
     (tmp_path / "walk.mp4").touch()
     (tmp_path / "here").symlink_to(".")
     assert [clip.name for clip in find_clips(tmp_path)] == ["walk"]
+
+
+def test_a_title_that_is_not_in_utf_8_does_no_harm(tmp_path, numbered):
+    path = numbered.write(
+        tmp_path / "a.mp4", prepare=lambda stream: stream.metadata.update(handler_name="cafX")
+    )
+    assert b"cafX" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert numbered.read(next(film.Film(path).sample([(0, 2)], [0, 0.5], 48))) == [0, 25]

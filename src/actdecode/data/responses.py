@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from actdecode.data.codec import storable
 from actdecode.data.errors import InputError, listing, suggest
 from actdecode.data.loading import Niimg, is_image, is_masker
 from actdecode.data.masks import as_matrix, resample_mask
+from actdecode.data.rows import Rows
 from actdecode.data.space import Space, commonest
 
 LABELS = ("subject", "stimulus", "action", "run", "set", "role", "source")
@@ -128,12 +129,17 @@ class Responses:
 
     def __getitem__(self, rows: Array | slice | int) -> Self:
         """Keep some samples, given as a boolean mask, one or more positions, or a slice."""
-        rows = np.atleast_1d(np.arange(len(self))[rows])
+        view = self.view(np.atleast_1d(np.arange(len(self))[rows]))
+        return replace(view, values=view.values[:])
+
+    def view(self, rows: Array) -> Self:
+        """Keep the samples at some positions without copying them. Their values can only be indexed, as `Rows`."""
         samples = self.samples.iloc[rows].reset_index(drop=True)
         spaces = {subject: self.spaces[subject] for subject in samples["subject"].unique()}
         width = max(map(len, spaces.values()), default=0)
         series = tuple(self.series[row] for row in rows) if self.series else ()
-        return replace(self, values=self.values[rows, :width], samples=samples, spaces=spaces, series=series)
+        values = cast(Array, Rows.of(self.values, rows, width))
+        return replace(self, values=values, samples=samples, spaces=spaces, series=series)
 
     def label(self, name: str) -> Array:
         """Return one column of `samples` as a (samples,) array of text."""

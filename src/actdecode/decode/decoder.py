@@ -185,9 +185,9 @@ class Decoder(Settings):
         fitting = self.model.memory(samples, inputs, tests, bool(self.mixup))
         if self.components:
             fitting = 4 * count * voxels + max(fitting, 40 * count**2)
-        testing = 4 * voxels * (3 * samples["stimulus"].nunique() + 5 * tests + 14 * calibrations)
-        copies = 2 if self.select else 1
-        return 4 * voxels * len(samples) * copies + max(fitting, testing)
+        testing = 4 * voxels * (3 * samples["stimulus"].nunique() + 6 * tests + 14 * calibrations)
+        copied = self.select or self.align == "shared" or samples["action"].str.contains(";").any()
+        return 4 * voxels * len(samples) * bool(copied) + max(fitting, testing)
 
     def fit(
         self, responses: Responses, features: Features | None = None, *, seed: int = 0, device: str = "auto"
@@ -254,7 +254,9 @@ class Decoder(Settings):
             features = features.take(np.unique(responses.label("stimulus")))
             features = features.z_scored_on(features.stimuli)
         training, scaling = self._scaled(responses, features)
-        return Preprocessed(training, scaling, space, film, *self._for_model(training, seed))
+        pca, inputs = self._for_model(training, seed)
+        # Without components one set serves both, so that the videos' means are worked out once.
+        return Preprocessed(training if pca else inputs, scaling, space, film, pca, inputs)
 
     def _scaled(self, responses: Responses, features: Features | None) -> tuple[TrainingSet, Scaling]:
         if self.scaling == "none":

@@ -3,116 +3,43 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from actdecode.data import Array, Features, InputError, Readout, Responses, Space, listing, suggest
+from actdecode.data import Array, Features, InputError, Readout, Responses, listing, suggest
 from actdecode.data.codec import encode, storable
 from actdecode.data.loading import Niimg
 from actdecode.decode.answers import Answers
+from actdecode.decode.calibrating import calibrated_person
 from actdecode.decode.files import write_arrays
-from actdecode.decode.models.base import Model, Predictor
+from actdecode.decode.models.base import Predictor
 from actdecode.decode.models.outside.state import to_plain
-from actdecode.decode.person import Person, judged_alignment, too_few
 from actdecode.decode.placing import locate, placed, values_at
-from actdecode.decode.preprocessing.alignment import FEWEST_VIDEOS, Alignment, by_video
-from actdecode.decode.preprocessing.pca import Components
-from actdecode.decode.preprocessing.scaling import Scaler, Scaling
-from actdecode.decode.preprocessing.shared_film import SharedFilm
-from actdecode.decode.scores import Scores
 from actdecode.decode.screening import Expected, screen
-from actdecode.decode.training import TrainingSet, each_action
+from actdecode.decode.trained import Trained
+from actdecode.decode.training import each_action
 from actdecode.store.atomic import require_suffix
 
 Videos = Literal["same", "new", "unknown"]
 NOVELTY = {"same": [False], "new": [True], "unknown": [False, True]}
-OWN_EVIDENCE = 1.8
-"""How much surer a person's own templates make the answers. One response to each video cannot measure it."""
-
-
-class Recipe(Protocol):
-    """What a fitted decoder reads of the `Decoder` that made it."""
-
-    @property
-    def model(self) -> Model: ...
-    @property
-    def scaling(self) -> str: ...
-    @property
-    def align(self) -> str: ...
-    @property
-    def regresses(self) -> bool: ...
 
 
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted:
+class Fitted(Trained):
     """The result of `Decoder.fit`.
 
     Attributes
     ----------
-    decoder
-        The recipe.
-    model
-        What the model learnt.
     actions
         What `predict` ranks, unless it is given others.
     space
         The training data's voxels, or None if they had none in common.
     used
         Those of them that the model reads.
-    videos, video_actions, templates : (videos,), (videos,), (videos, used voxels)
-        The training stimuli and the group's scaled response to each, which calibration aligns a person to.
-    pca
-        The principal components that the model reads, if it does not read the voxels.
-    backbone
-        The name of the video-text model that can describe further actions, if there is one.
-    film
-        The training subjects' shared response, if they were aligned on the volumes of a film.
-    sampling
-        For time series from a table, the settings that cut them into samples, as JSON.
     """
-
-    decoder: Recipe
-    model: Predictor
-    actions: tuple[str, ...]
-    readout: Readout | None
-    space: Space | None
-    used: Space
-    videos: Array
-    video_actions: Array
-    templates: Array
-    person: Person
-    pca: Components | None = None
-    backbone: str = ""
-    film: SharedFilm | None = None
-    sampling: str = ""
-
-    @classmethod
-    def of(
-        cls,
-        decoder: Recipe,
-        training: TrainingSet,
-        space: Space | None,
-        pca: Components | None,
-        model: Predictor,
-        scaling: Scaling,
-    ) -> Self:
-        """Gather what a fitted model needs around it."""
-        videos, templates = np.unique(training.stimulus), training.video_means
-        shown: dict[str, list[str]] = {video: [] for video in videos.tolist()}
-        for video, action in dict.fromkeys(
-            zip(training.stimulus.tolist(), training.action.tolist(), strict=True)
-        ):
-            shown[video].append(action)
-        cells = np.array([";".join(actions) for actions in shown.values()])
-        used, readout = training.responses.space, training.features.readout if training.features else None
-        person = Person(
-            None if space is None else used, training.group, None, model.inverse_temperature, scaling=scaling
-        )
-        actions = tuple(training.classes.tolist())
-        return cls(decoder, model, actions, readout, space, used, videos, cells, templates, person, pca)
 
     def __repr__(self) -> str:
         return f"Fitted({self.decoder.model.kind}, {len(self.actions)} actions, {self.person.space})"
@@ -181,13 +108,16 @@ class Fitted:
         """
         rows, inductive = self.test_rows(test, actions, varied)
         transductive = rows is not inductive
+        model, inputs = self.model, self.inputs(rows)
+        if transductive:
+            model, inputs = model.for_batch(inputs)
         if self.unknown(actions):
             logs = strict = np.full((len(rows), len(actions)), np.nan)
         else:
-            logs = strict = self.log_probabilities(rows, actions, videos, transductive)
+            logs = strict = self._log_probabilities(model, inputs, actions, videos, transductive)
             if transductive:
                 strict = self.log_probabilities(inductive, actions, videos, False)
-        match = None if candidates is None else self.model.match(self._inputs(rows), candidates)
+        match = None if candidates is None else model.match(inputs, candidates)
         details = {"voxels": float(len(self.person.space or ())), "components": float(len(self.pca or ()))}
         if self.film:
             details |= {"shared_dimensions": self.film.response.shape[1], "time_bins": self.film.bins}
@@ -260,14 +190,7 @@ class Fitted:
 
     def log_probabilities(self, rows: Array, actions: Sequence[str], videos: Videos, batch: bool) -> Array:
         """Return (samples, actions) for rows from `prepare`."""
-        inputs = self._inputs(rows)
-        answers = [
-            self.model.decision_function(inputs, actions, self.readout, novel).log_probabilities(
-                self.person.inverse_temperature[int(not batch), int(novel)]
-            )
-            for novel in NOVELTY[videos]
-        ]
-        return np.logaddexp.reduce(answers) - np.log(len(answers))
+        return self._log_probabilities(self.model, self.inputs(rows), actions, videos, batch)
 
     def calibrate(self, responses: Responses | Array | Niimg) -> Self:
         """Return the decoder, fitted to one person.
@@ -276,45 +199,24 @@ class Fitted:
         stimulus also align the person to the group. The alignment draws a response toward the group's template
         of whichever of the person's own it resembles, so their own templates add to the group's.
         """
-        responses = placed(responses, self.space)
-        if len(responses.subjects) != 1:
-            raise InputError(f"Calibrate to one person at a time. These are {listing(responses.subjects)}.")
-        if self.film:
-            projection, rows = self.film.align(responses)
-            scaler = Scaler.identity(rows.shape[1]) if self.decoder.scaling == "none" else Scaler.fit(rows)
-            scales = self.model.inverse_temperature[[0, 0]]
-            return replace(self, person=Person(responses.space, scaler, None, scales, True, projection))
-        local = self.space is not None and responses.space.matches(self.space)
-        space = self.used if local else responses.space
-        rows = locate(responses, space, self.person.scaler.mean if self.person.space is space else 0)
-        stimuli = responses.label("stimulus")
-        known = np.isin(stimuli, self.videos) & (self.decoder.align != "none")
-        scales, scaling = self.model.inverse_temperature[[0, 0]], self.person.scaling
-        aligns = len(set(stimuli[known])) >= FEWEST_VIDEOS
-        if not aligns and not (local and (self.decoder.align == "none" or (stimuli == "").all())):
-            raise InputError(
-                f"Alignment needs responses to {FEWEST_VIDEOS} or more of the training videos "
-                f"({listing(self.videos, 3)}), but {responses.subjects[0]!r} has {len(set(stimuli[known]))}."
-            )
-        scaler, alignment = Scaler.identity(len(space)), None
-        if self.decoder.scaling != "none":
-            if not aligns and len(rows) < scaling.fewest:
-                raise too_few(len(rows), scaling.fewest)
-            rows = scaling.centred(rows, responses.scans)
-            scaler = Scaler.fit(rows)
-        if aligns:
-            seen, source = by_video(scaler(rows[known]), stimuli[known])
-            alignment, scale = self._align(
-                source, np.searchsorted(self.videos, seen), space if local else None
-            )
-            scales = scales * scale
-        return replace(self, person=Person(space, scaler, alignment, scales, True, scaling=scaling))
+        return replace(self, person=calibrated_person(self, placed(responses, self.space)))
 
     def save(self, path: str | Path) -> None:
         """Write the decoder to one safetensors file, which `load_decoder` reads. It holds no code."""
         require_suffix(Path(path), [".safetensors"], "a decoder")
         person = replace(self.person, scaling=replace(self.person.scaling, known={}))
         write_arrays(Path(path), encode(replace(self, person=person), to_plain))
+
+    def _log_probabilities(
+        self, model: Predictor, inputs: Array, actions: Sequence[str], videos: Videos, batch: bool
+    ) -> Array:
+        answers = [
+            model.decision_function(inputs, actions, self.readout, novel).log_probabilities(
+                self.person.inverse_temperature[int(not batch), int(novel)]
+            )
+            for novel in NOVELTY[videos]
+        ]
+        return np.logaddexp.reduce(answers) - np.log(len(answers))
 
     def _expected(self) -> Expected:
         scaler = None if self.decoder.scaling == "none" else self.person.scaler
@@ -323,9 +225,6 @@ class Fitted:
         # Of a person's own voxels, the decoder knows only what their calibration showed.
         own = self.person.scaler
         return Expected(own, own.mean != 0) if scaler else Expected(own, np.zeros(len(own.mean), bool))
-
-    def _inputs(self, rows: Array) -> Array:
-        return self.pca(rows) if self.pca else rows
 
     def _aligned(self, rows: Array) -> Array:
         return self.person.alignment(rows) if self.person.alignment else rows
@@ -336,24 +235,3 @@ class Fitted:
         asked = np.unique(video[np.isin(shown, actions)])
         some = 0 < len(asked) < len(self.videos)
         return rows - rows.mean(axis=0) + (self.templates[asked].mean(axis=0) if some else 0)
-
-    def _align(self, source: Array, videos: Array, space: Space | None) -> tuple[Alignment, Array]:
-        """Align a person's responses to the training videos at some positions.
-
-        Also return the (2,) factors that this brings to the inverse temperatures, for the same videos and new ones.
-        If they cover every action, later responses resemble some of them, and the whole map is used.
-        """
-        video, shown = each_action(self.video_actions[videos])
-        named, actions = np.isin(shown, self.model.actions), self.model.actions.tolist()
-        covered = space is not None and set(self.actions) <= set(shown.tolist())
-        if self.decoder.regresses or not named.any():
-            return Alignment.fit(source, self.templates[videos], space)[0], np.ones(2)
-
-        def score(images: Array) -> Scores:
-            return self.model.decision_function(self._inputs(images[video[named]]), actions, self.readout)
-
-        truth = np.searchsorted(actions, shown[named])
-        alignment, scale = judged_alignment(source, self.templates[videos], space, score, truth, covered)
-        if covered:
-            return alignment, np.full(2, OWN_EVIDENCE)
-        return alignment, np.array([scale / self.model.inverse_temperature[0, 0], 1])

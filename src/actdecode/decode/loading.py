@@ -11,9 +11,10 @@ from actdecode.data.arrays import unnest
 from actdecode.data.codec import decode
 from actdecode.decode.decoder import Decoder
 from actdecode.decode.files import read_arrays
-from actdecode.decode.fitted import Fitted, Person
+from actdecode.decode.fitted import Fitted
 from actdecode.decode.models.regression import Layers, Neighbours, Regression
 from actdecode.decode.models.templates.discriminant import Discriminant
+from actdecode.decode.person import Person
 from actdecode.decode.preprocessing.alignment import Alignment
 from actdecode.decode.preprocessing.pca import Components
 from actdecode.decode.preprocessing.scaling import Scaler

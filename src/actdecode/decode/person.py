@@ -1,6 +1,5 @@
-"""What a decoder knows of one person, and how their labelled responses teach it that."""
+"""What a decoder knows of one person."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from actdecode.data import Array, InputError, Space
@@ -8,7 +7,6 @@ from actdecode.data.codec import storable
 from actdecode.decode.preprocessing.alignment import Alignment
 from actdecode.decode.preprocessing.scaling import Scaler, Scaling
 from actdecode.decode.preprocessing.shared_film import Projection
-from actdecode.decode.scores import Scores, fit_temperature
 
 
 @storable
@@ -55,32 +53,3 @@ def too_few(responses: int, fewest: int) -> InputError:
         f"Scaling a person by their own responses needs {fewest} or more, to varied actions, but there are "
         f"{responses}."
     )
-
-
-def judged_alignment(
-    source: Array,
-    target: Array,
-    space: Space | None,
-    score: Callable[[Array], Scores],
-    truth: Array,
-    least: float,
-) -> tuple[Alignment, float]:
-    """Align a person as strongly as helps with videos that the alignment has not seen.
-
-    Parameters
-    ----------
-    source, target, space, least
-        As for `Alignment.fit`.
-    score, truth
-        The model's scores for (videos, voxels) aligned responses, and the true action of each of their rows.
-
-    Returns
-    -------
-    The alignment, and the inverse temperature for such videos.
-    """
-
-    def loss(images: Array) -> float:
-        return fit_temperature([(score(images), truth)])[1] * len(truth)
-
-    alignment, held_out = Alignment.fit(source, target, space, loss, least)
-    return alignment, fit_temperature([(score(held_out), truth)])[0]

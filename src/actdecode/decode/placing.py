@@ -43,7 +43,7 @@ def values_at(responses: Responses, space: Space) -> Array:
             "decoder's space, or calibrate it on this person's labelled responses."
         )
     columns = own.locate(space)
-    rows = responses.values[:, columns]
+    rows = responses.values.take(columns, axis=1)
     rows[:, columns < 0] = np.nan
     return rows
 
@@ -55,7 +55,8 @@ def _guessed_alike(own: Space, space: Space) -> bool:
 def locate(responses: Responses, space: Space, usual: Array | float) -> Array:
     """As `values_at`, but the few voxels that are lacking take a `usual` value."""
     rows = values_at(responses, space)
-    missing = ~np.isfinite(rows)
+    if not (missing := ~np.isfinite(rows)).any():
+        return rows
     require_coverage(missing, "NaN")
     return np.where(missing, usual, rows)
 

@@ -56,7 +56,9 @@ class Job:
 
     def fit(self, fold: Fold) -> Fitted:
         """Fit the decoder on a fold's training samples."""
-        return self.decoder.fit(self.responses[fold.train], self.features, seed=self.seed, device=self.device)
+        return self.decoder.fit(
+            self.responses.view(fold.train), self.features, seed=self.seed, device=self.device
+        )
 
 
 def people_of(responses: Responses, fold: Fold) -> Iterator[tuple[Array, bool]]:

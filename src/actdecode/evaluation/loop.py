@@ -16,7 +16,7 @@ from actdecode.store.digest import digest
 from actdecode.store.memory import GB
 from actdecode.store.runner import Mode, Runner, Task
 
-VERSION = 8
+VERSION = 9
 """Raise this whenever a change alters what a decoder predicts, so that cached folds are not reused."""
 
 T = TypeVar("T")
@@ -38,10 +38,14 @@ def over_folds(
     key
         A digest of all that the work depends on besides the folds. None if it is not to be cached.
     memory
-        One task's peak in bytes. Large tasks run one at a time, on all threads.
+        One task's peak in bytes. Large tasks run one at a time, on all threads, unless each CPU of this machine
+        can have one.
     """
     tasks = [Task(fold_key(key, folds), partial(work, folds)) for folds in design.siblings]
-    return runner.run(title, tasks, "serial" if memory > 2 * GB else mode, memory)
+    together = memory <= 2 * GB or (
+        runner is runner.here and runner.cpus <= min(len(tasks), runner.memory / memory)
+    )
+    return runner.run(title, tasks, mode if together else "serial", memory)
 
 
 def fold_key(key: str | None, folds: Siblings) -> str | None:

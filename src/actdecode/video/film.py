@@ -28,6 +28,7 @@ WORTH_SEEKING = 1.0
 OVERRUN = 0.1
 """The seconds by which a clip may end after its film, since people round times."""
 
+PYAV = int(av.__version__.partition(".")[0])
 TICK = 1e-4
 """Times closer than this are the same time."""
 
@@ -47,7 +48,7 @@ class Film:
             self.timed = first.pts is not None
             # An MPEG program stream stamps only some frames, so after a seek the others' times are guesses.
             self.seekable = self.timed and container.format.name != "mpeg"
-            self.origin = first.time if self.timed else 0.0
+            self.origin = first.time or 0.0
             self.step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
             self.aspect = first.width * float(stream.sample_aspect_ratio or 1) / first.height
             self.turns, self.mirrored = _orientation(first)
@@ -168,7 +169,7 @@ class Film:
         for frame in frames:
             if frame.is_corrupt:
                 raise ValueError(f"it is damaged at {max(latest, 0):.1f} s")
-            time = frame.time - self.origin if self.timed and frame.pts is not None else latest + self.step
+            time = frame.time - self.origin if self.timed and frame.time is not None else latest + self.step
             latest = max(latest, time)
             held.append(frame)
             heapq.heappush(times, time)
@@ -183,8 +184,10 @@ class Film:
     @contextmanager
     def _open(self, place: float | None = None) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         # A playlist under a video's name must not make FFmpeg reach the network.
-        options = {"protocol_whitelist": "file"}
-        with av.open(f"file:{self.path}", container_options=options, metadata_errors="ignore") as container:
+        options: dict[str, Any] = {"container_options": {"protocol_whitelist": "file"}}
+        if PYAV < 19:  # it would refuse a title that is not in UTF-8
+            options["metadata_errors"] = "ignore"
+        with av.open(f"file:{self.path}", "r", **options) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream):
                 raise ValueError("it holds no video")
@@ -196,7 +199,7 @@ class Film:
 
 def _scaling(frame: av.VideoFrame) -> dict[str, Any]:
     """Return the options that make PyAV scale a frame on one thread, with the colours that its tags give."""
-    if int(av.__version__.partition(".")[0]) >= 17:
+    if PYAV >= 17:
         return {"threads": 1}
     # Earlier versions have one thread, but follow the tags only if they differ from those asked for.
     return {"src_color_range": frame.color_range, "dst_color_range": "JPEG", "dst_colorspace": "ITU601"}

@@ -39,6 +39,9 @@ class Predictor(Protocol):
     def match(self, rows: Array, candidates: Features) -> Array | None:
         """Return (samples, candidates) scores for which video was seen, or None if it cannot tell."""
 
+    def for_batch(self, rows: Array) -> tuple["Predictor", Array]:
+        """Return a predictor, and its form of some rows that show the candidates and were centred on themselves."""
+
 
 @dataclass
 class Model:

@@ -27,7 +27,7 @@ class KNN(Model):
 
     def memory(self, samples: pd.DataFrame, inputs: int, tests: int, mixup: bool) -> float:
         """The samples in two precisions, and their distances from the test samples."""
-        return scored_count(samples) * (20 * inputs + 32 * tests)
+        return scored_count(samples) * (24 * inputs + 32 * tests)
 
     @staticmethod
     def describe(settings: Table, target: str) -> str:

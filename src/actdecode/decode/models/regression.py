@@ -113,6 +113,10 @@ class Regression:
         weights = weights @ self.target.prototypes.T if self.target else weights
         return (weights @ self._choice(actions)).T
 
+    def for_batch(self, rows: Array) -> tuple[Self, Array]:
+        """Return both as they are: a batch is scored as any other rows."""
+        return self, rows
+
     def match(self, rows: Array, candidates: Features) -> Array | None:
         """Return the correlation of the predicted features with each candidate's."""
         return self.target.correlations(self.regressor(rows), candidates) if self.target else None

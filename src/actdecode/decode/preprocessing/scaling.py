@@ -8,6 +8,7 @@ import numpy as np
 
 from actdecode.data import Array, Responses
 from actdecode.data.codec import storable
+from actdecode.data.rows import Rows
 
 FEWEST_TO_SCALE = 8
 """A mean is measured on at least this many responses, or on as many as there are actions."""
@@ -15,6 +16,8 @@ LARGEST_SHARE = 0.6
 """Responses are varied if no action has more than this share of them."""
 TYPICAL_WEIGHT = 3
 """How far each voxel's variance is drawn toward the typical voxel's."""
+VOXELS_AT_ONCE = 1024
+"""So many voxels of a subject stay in the CPU's cache."""
 
 
 @storable
@@ -26,15 +29,20 @@ class Scaler:
     spread: Array
 
     @classmethod
-    def fit(cls, rows: Array) -> Self:
+    def fit(cls, rows: Array | Rows) -> Self:
         """Measure one subject's (samples, voxels) responses. No labels are involved.
 
         A voxel that varies more usually responds more, so z-scoring would turn up the quiet ones. The
         shrunk spread keeps such differences and still tames a voxel that is wild.
         """
-        mean = rows.mean(axis=0, dtype=float).astype(np.float32)
-        centred = rows - mean
-        variance = np.einsum("sv,sv->v", centred, centred) / len(rows)
+        mean, variance = np.empty((2, rows.shape[1]), np.float32)
+        for start in range(0, rows.shape[1], VOXELS_AT_ONCE):
+            voxels = slice(start, start + VOXELS_AT_ONCE)
+            block = rows[:, voxels]
+            centred = block - block[0]  # near enough to the mean that float32 loses nothing
+            centred -= (rest := centred.mean(axis=0))
+            mean[voxels] = block[0] + rest
+            variance[voxels] = np.einsum("sv,sv->v", centred, centred) / len(block)
         typical = np.median(variance[variance > 0]) if variance.any() else 1
         return cls(
             mean, np.sqrt((variance + TYPICAL_WEIGHT * typical) / (1 + TYPICAL_WEIGHT), dtype=np.float32)
@@ -43,8 +51,10 @@ class Scaler:
     @classmethod
     def each(cls, responses: Responses) -> dict[str, Self]:
         """Measure every subject of some responses."""
-        subjects = responses.label("subject")
-        return {subject: cls.fit(responses.values[subjects == subject]) for subject in responses.subjects}
+        values, subjects = responses.values, responses.label("subject")
+        return {
+            name: cls.fit(Rows.of(values, np.flatnonzero(subjects == name))) for name in responses.subjects
+        }
 
     @classmethod
     def average(cls, scalers: Collection["Scaler"]) -> Self:

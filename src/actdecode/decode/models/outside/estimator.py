@@ -158,6 +158,10 @@ class Classification:
             weights = None if weights is None else _back_through(step, weights)
         return None if weights is None else self._choice(actions).T @ weights
 
+    def for_batch(self, rows: Array) -> tuple[Self, Array]:
+        """Return both as they are: a batch is scored as any other rows."""
+        return self, rows
+
     def match(self, rows: Array, candidates: Features) -> None:
         """A classifier cannot tell an action's videos apart."""
 

@@ -1,7 +1,7 @@
 """The default model once it is fitted: a linear discriminant with one Gaussian for each template."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,12 @@ class Shrinkage:
     noise: float
     gain: float
     equalising: float
+
+    def with_less_noise(self, share: float) -> "Shrinkage":
+        """Return the shrinkage for templates that have only a `share` of the noise, through more samples."""
+        signal = self.gain / (1 + self.noise)  # the share of a typical template that a new response repeats
+        signal /= signal + (1 - signal) * share
+        return replace(self, noise=self.noise * share, gain=signal * (1 + self.noise * share))
 
 
 def log_likelihoods(
@@ -118,7 +124,7 @@ class Discriminant:
         mixtures, action = self._expected(actions, readout, novel)
         known = np.asarray(actions)[:, None] == self.actions
         prior = 0 if self.log_prior is None else known @ self.log_prior
-        return Scores(self._log_likelihood(products, mixtures), action, prior)
+        return Scores(self._log_likelihood(products, mixtures, known.any()), action, prior)
 
     def coefficients(self, actions: Sequence[str], readout: Readout | None = None) -> Array:
         """Return (actions, voxels) weights: the mean of those of each action's templates."""
@@ -138,7 +144,14 @@ class Discriminant:
             asked = [directions(candidates.layer(name)[unseen], layer) for name, layer in self.layers.items()]
             crosses = [first @ second.T for first, second in zip(known, asked, strict=True)]
             mixtures[:, unseen] = krige(self.gram, [layer @ layer.T for layer in known], crosses)
-        return self._log_likelihood(rows @ self.weights.T, mixtures)
+        return self._log_likelihood(rows @ self.weights.T, mixtures, own.any())
+
+    def for_batch(self, rows: Array) -> tuple["Batch", Array]:
+        """Return the rows' inner products with the templates, and the model that reads those."""
+        given = {part.name: getattr(self, part.name) for part in fields(self) if part.init}
+        batch = replace(Batch(**given), weights=np.eye(len(self.gram), dtype=np.float32))
+        vars(batch).update(denoised=self.denoised, _zero_shot=self._zero_shot)  # neither is worked out twice
+        return batch, rows @ self.weights.T
 
     def _expected(self, actions: Sequence[str], readout: Readout | None, novel: bool) -> tuple[Array, Array]:
         """Return the (templates, columns) mixtures that the actions may evoke, and each column's action."""
@@ -168,5 +181,20 @@ class Discriminant:
             self._zero_shot[actions, readout] = self.denoised @ krige(self.gram, kernels, crosses, start)
         return self._zero_shot[actions, readout]
 
-    def _log_likelihood(self, products: Array, mixtures: Array) -> Array:
+    def _log_likelihood(self, products: Array, mixtures: Array, any_known: bool) -> Array:
         return log_likelihoods(products, self.gram, mixtures, self.shrinkage.gain, self.shrinkage.equalising)
+
+
+class Batch(Discriminant):
+    """A `Discriminant` for responses that were centred on their own mean, and so lost what they had in common.
+
+    Where every candidate is predicted rather than known, the predictions are centred alike.
+    """
+
+    def _log_likelihood(self, products: Array, mixtures: Array, any_known: bool) -> Array:
+        if not any_known:
+            products, mixtures = (
+                products - products.mean(axis=0),
+                mixtures - mixtures.mean(axis=1, keepdims=True),
+            )
+        return super()._log_likelihood(products, mixtures, any_known)

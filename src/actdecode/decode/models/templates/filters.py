@@ -20,6 +20,7 @@ LEAST_BROAD_GAIN = 0.04
 """Broad patterns are turned down no further than this, since they can hold signal too."""
 ENOUGH_RESIDUALS = 1100
 """Nor below the share of this many residuals that there are: with enough, the covariance itself does better."""
+SHARPENING = 0.9
 PATCH_SIZE = 300
 PATCH_CORE = 1.0
 PATCH_RANKS, TEMPLATES_PER_PATTERN = (24, 48), 5
@@ -106,6 +107,20 @@ class Smoothing:
 
     def transposed(self, rows: Array) -> Array:
         return (self.matrix.T @ rows.T).T
+
+
+class Sharpening(Smoothing):
+    """Takes from each voxel most of its neighbours' average, and with it the noise that they have in common.
+
+    Smoothing and resampling spread noise over neighbours. Few samples cannot measure that voxel by voxel.
+    """
+
+    @classmethod
+    def fit(cls, means: Array, residuals: Array, left: float, space: Space) -> tuple[Self, Array, Array]:
+        from scipy.sparse import eye_array
+
+        fitted = cls(eye_array(len(space), dtype=np.float32) - SHARPENING * neighbour_average(space))
+        return fitted, fitted(means), fitted(residuals)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ from actdecode.decode.training import ENOUGH_VALIDATION, TrainingSet, some
 View = tuple[type[Filter], ...]
 """Filters that are applied in turn."""
 
-INNER_TEMPLATES, INNER_RESIDUALS = 200, (300, 800)
+INNER_TEMPLATES, INNER_RESIDUALS = 400, (300, 800)
 MANY_VOXELS, ENOUGH_IF_MANY = 3000, 150
 """Inner folds use at most so many templates and residuals, and with many voxels they hold out fewer samples."""
 
@@ -57,7 +57,11 @@ class InnerFold:
         """Fit each view on the samples at the positions `fit`."""
         voxels = training.responses.values.shape[1]
         most = residual_limit(voxels)
-        most = most if voxels <= FEW_VOXELS else min(most, int(np.clip(len(fit) // 5, *INNER_RESIDUALS)))
+        most = (
+            most
+            if voxels <= FEW_VOXELS
+            else min(most, int(np.clip(len(training.responses) // 5, *INNER_RESIDUALS)))
+        )
         moments, paths = Moments.of(training, fit, most), []
         inductive = training.group(training.responses.values[inductive_sample(valid)])
         rows = np.vstack([training.rows(valid), inductive])
@@ -79,8 +83,11 @@ class InnerFold:
 
     def metric(self, weights: Array, ridges: Array) -> tuple[Array, Array]:
         """Return what a `MetricPath` gives for one ridge, in a blend of the views."""
-        pairs = [path(ridge[None]) for path, ridge in zip(self.paths, ridges, strict=True)]
-        products, gram = (np.average(side, axis=0, weights=weights) for side in zip(*pairs, strict=True))
+        used = np.flatnonzero(weights)
+        pairs = [self.paths[view](ridges[view, None]) for view in used]
+        products, gram = (
+            np.average(side, axis=0, weights=weights[used]) for side in zip(*pairs, strict=True)
+        )
         return products.astype(np.float32), gram.astype(np.float32)
 
 

@@ -4,7 +4,7 @@ A few inner folds tell nearby settings apart poorly, so the best one is not pick
 its candidates, weighted by their likelihood on the held-out samples.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from actdecode.decode.models.templates.filters import (
     ENOUGH_RESIDUALS,
     HighPass,
     PatchFilter,
+    Sharpening,
     Smoothing,
     VoxelFilter,
 )
@@ -34,20 +35,24 @@ from actdecode.decode.training import TrainingSet
 
 BY_VOXEL: View = (VoxelFilter, HighPass)
 SMOOTHED: View = (HighPass, Smoothing, VoxelFilter)
+SHARPENED: View = (VoxelFilter, Sharpening)
 BY_PATCH: View = (HighPass, PatchFilter)
 
 RIDGES = np.geomspace(0.1, 100, 6)
 USUAL_RIDGES, RIDGE_SPREAD = (1.0, 2.0, 4.0, 8.0), 2.0
 """The prior on the ridge, for 1, 2, 3 or more training subjects, and its spread in natural logs. Between subjects
 the residuals also hold signal, which is not to be whitened away."""
-SHRINKAGES = np.array([0.02, 0.25, 0.9, 3.0])
-GAINS = np.array([(0.4, 1), (0.4, 0), (0.6, 0), (0.8, 0), (1, 0)], np.float32)
+SHRINKAGES = np.array([0.002, 0.25, 0.9, 3.0, 10.0])
+GAINS = np.array([(1, 1), (0.3, 0), (0.5, 0), (0.75, 0), (1, 0)], np.float32)
 """Pairs of a `Shrinkage`'s gain and equalising. The first is correlation, and the last is plain LDA."""
-USUAL_GAIN = 0.75
-FIRST_GAINS = np.array([(0.4, 1), (0.7, 0)], np.float32)
+GAIN_PRIOR = np.array([1.8, 1, 1, 1, 3])
+"""Plain LDA is the likeliest of them beforehand: it is right wherever the model is."""
+FIRST_GAINS = np.array([(1, 1), (0.7, 0)], np.float32)
 """Those under which the views are compared."""
 FEWEST_FOR_PATCHES = 12
 """Patches learn their patterns from the templates. With fewer than these, even smoothing does better."""
+GROUP = 4
+"""What so many brains have in common is smooth, and they give the patches enough to learn it from."""
 LEAST_WEIGHT = 0.15
 """A view with less weight than this is not worth its time."""
 CHEAP = 6e9
@@ -59,6 +64,7 @@ FEWEST_NOVEL = 100
 MOST_EVIDENCE = 150
 """The most independent samples that the held-out ones count as. They count half, since they share their runs."""
 UNTUNED_VIEWS: dict[View, tuple[float, float]] = {BY_VOXEL: (0.5, 7.0), (HighPass,): (0.5, 7.0)}
+UNTUNED_SHRINKAGE = Shrinkage(noise=0.02, gain=1, equalising=1)
 """With one sample of each action, the model correlates, and whitens only the strongest shared patterns."""
 UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.5, 25.0
 """With nothing to hold out, the true action is expected to stand this many standard deviations above the others."""
@@ -90,26 +96,21 @@ def tune(training: TrainingSet) -> Choice:
     cheap = residuals * voxels * min(residuals, voxels) < CHEAP
     views = _views(training, residuals, cheap)
     if not (folds := inner_folds(training, views)):
-        return Choice(UNTUNED_VIEWS, Shrinkage(SHRINKAGES[0], *GAINS[0].tolist()), None)
+        return Choice(UNTUNED_VIEWS, UNTUNED_SHRINKAGE, None)
 
     weights, ridges = _weigh_views(folds, USUAL_RIDGES[: len(training.scalers)][-1])
     if not cheap:
         weights = np.eye(len(views))[weights.argmax()]
     elif weights[0] < VOXEL_WEIGHT:
-        weights = np.array([VOXEL_WEIGHT, 1 - VOXEL_WEIGHT])
+        weights = np.r_[VOXEL_WEIGHT, (1 - VOXEL_WEIGHT) * weights[1:] / weights[1:].sum()]
     metrics = [fold.metric(weights, ridges) for fold in folds]
-    losses = [fold.losses(*metric, SHRINKAGES, GAINS) for fold, metric in zip(folds, metrics, strict=True)]
-    posterior = _likelihood(folds, losses)
-    noise = np.average(np.sqrt(SHRINKAGES), weights=posterior.sum(axis=0)) ** 2
-    shrinkage = Shrinkage(float(noise), *np.average(GAINS, axis=0, weights=posterior.sum(axis=1)).tolist())
+    shrinkage = _shrinkage(folds, metrics)
     # Half of a ridge, as it were, makes up for sampling error, and so is rightly relative to the typical
     # eigenvalue, which falls as samples are added. The other half keeps signal from being whitened away.
     ridges *= np.sqrt(residuals / folds[0].residuals)
     settings = zip(views, weights.tolist(), ridges.tolist(), strict=True)
     blend = {view: (weight, ridge) for view, weight, ridge in settings if weight}
-    # The whole fit has more samples behind each template, and its test subject is not one of the few held out.
-    share = float(np.mean([fold.share for fold in folds]))
-    final = replace(shrinkage, noise=shrinkage.noise * share, gain=(2 * shrinkage.gain + USUAL_GAIN) / 3)
+    final = shrinkage.with_less_noise(float(np.mean([fold.share for fold in folds])))
     return Choice(blend, final, _temperatures(folds, metrics, shrinkage, training))
 
 
@@ -129,9 +130,12 @@ def held_out_loss(training: TrainingSet) -> float:
 def _views(training: TrainingSet, residuals: int, cheap: bool) -> list[View]:
     """Return the views that are worth trying, given the number of residuals that the whole fit will have."""
     templates = assign_templates(training, np.arange(len(training.responses))).max() + 1
-    views = [BY_VOXEL, BY_PATCH if templates >= FEWEST_FOR_PATCHES else SMOOTHED]
-    if BY_PATCH in views and len(training.scalers) > 3 and not cheap:
-        views = [BY_PATCH]  # what many brains share is smooth
+    if templates < FEWEST_FOR_PATCHES:
+        views = [BY_VOXEL, SHARPENED, SMOOTHED]
+    elif len(training.scalers) < GROUP:
+        views = [BY_VOXEL, SHARPENED, SMOOTHED, BY_PATCH]
+    else:
+        views = [BY_VOXEL, SHARPENED, BY_PATCH] if cheap else [BY_PATCH]
     return [
         tuple(kind for kind in view if kind is not HighPass or residuals < ENOUGH_RESIDUALS) for view in views
     ]
@@ -149,6 +153,17 @@ def _weigh_views(folds: list[InnerFold], usual: float) -> tuple[Array, Array]:
     weights = posterior.sum(axis=1) / posterior.sum()
     weights[weights < LEAST_WEIGHT] = 0
     return weights / weights.sum(), ridges
+
+
+def _shrinkage(folds: list[InnerFold], metrics: list[tuple[Array, Array]]) -> Shrinkage:
+    """Return the shrinkage of the inner folds' templates, in the metrics that were chosen for them."""
+    losses = [fold.losses(*metric, SHRINKAGES, GAINS) for fold, metric in zip(folds, metrics, strict=True)]
+    posterior = _likelihood(folds, losses) * GAIN_PRIOR[:, None]
+    noise = np.average(np.sqrt(SHRINKAGES), weights=posterior.sum(axis=0)) ** 2
+    (gains, equalising), weights = GAINS.T, posterior.sum(axis=1)
+    # A correlation is the same at any gain, so it has no say in the gain.
+    gain = np.exp(np.average(np.log(gains), weights=weights * (1 - equalising)))
+    return Shrinkage(float(noise), float(gain), float(np.average(equalising, weights=weights)))
 
 
 def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
