@@ -15,6 +15,7 @@ from actdecode.study.features import load_features
 from actdecode.video import join_features
 
 TEXT_BACKBONES = ("microsoft/xclip-base-patch32", "google/siglip-base-patch16-224")
+JOINED = ("google/siglip-base-patch16-224", "facebook/dinov2-small")
 
 
 class Analysis(NamedTuple):
@@ -84,7 +85,8 @@ def backbones(plan) -> None:
     found = {
         name: load_features(Backbone(backbone=name), plan.stimuli, plan.runner) for name in TEXT_BACKBONES
     }
-    found["Both"] = join_features({name.partition("/")[2]: features for name, features in found.items()})
+    text, other = (load_features(Backbone(backbone=name), plan.stimuli, plan.runner) for name in JOINED)
+    found[" + ".join(JOINED)] = join_features({"text": text, "other": other})
     for name, features in found.items():
         show(name, evaluate(Decoder(), plan.read(), features, "new-action"))
 

@@ -14,6 +14,8 @@ from actdecode.decode.scores import Scores
 UNSAID = 0.15
 """What an action's videos share beyond the meaning of its name, relative to what is each video's own. The data
 overrule this wherever an action has two training videos."""
+GAIN_RANGE = (0.5, 1.5)
+"""A batch's own gain, relative to the group's."""
 
 
 @storable
@@ -83,6 +85,8 @@ class Discriminant:
         The videos' features, if there are any.
     log_prior : (actions,) or None
         How common each action is. Decoders of format 1 have none, and treat pooled templates as videos.
+    gain_per_strength
+        A person's gain as a multiple of their `strength`. None unless tuning could hold out whole subjects.
     """
 
     weights: Array
@@ -94,6 +98,7 @@ class Discriminant:
     inverse_temperature: Array = field(default_factory=lambda: np.ones((2, 2)))
     shrinkage: Shrinkage = Shrinkage(1, 0.75, 0)
     log_prior: Array | None = None
+    gain_per_strength: float | None = None
     _zero_shot: dict[object, Array] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -146,12 +151,26 @@ class Discriminant:
             mixtures[:, unseen] = krige(self.gram, [layer @ layer.T for layer in known], crosses)
         return self._log_likelihood(rows @ self.weights.T, mixtures, own.any())
 
+    def strength(self, products: Array) -> float:
+        """Return how large some responses are beside the templates, from their (samples, templates) inner products."""
+        own = np.square(self.denoised.T @ self.gram @ self.denoised).mean()
+        return float(np.sqrt(np.square(products @ self.denoised).mean() / (own or 1)))
+
     def for_batch(self, rows: Array) -> tuple["Batch", Array]:
-        """Return the rows' inner products with the templates, and the model that reads those."""
+        """Return the rows' inner products with the templates, and the model that reads those.
+
+        People differ in how strongly they show the group's patterns, so the batch sets its own gain.
+        """
+        products, gain = rows @ self.weights.T, self.shrinkage.gain
+        if self.gain_per_strength:
+            gain *= float(np.clip(self.gain_per_strength * self.strength(products) / gain, *GAIN_RANGE))
         given = {part.name: getattr(self, part.name) for part in fields(self) if part.init}
-        batch = replace(Batch(**given), weights=np.eye(len(self.gram), dtype=np.float32))
+        given.update(
+            weights=np.eye(len(self.gram), dtype=np.float32), shrinkage=replace(self.shrinkage, gain=gain)
+        )
+        batch = Batch(**given)
         vars(batch).update(denoised=self.denoised, _zero_shot=self._zero_shot)  # neither is worked out twice
-        return batch, rows @ self.weights.T
+        return batch, products
 
     def _expected(self, actions: Sequence[str], readout: Readout | None, novel: bool) -> tuple[Array, Array]:
         """Return the (templates, columns) mixtures that the actions may evoke, and each column's action."""

@@ -42,6 +42,7 @@ class Templates(Model):
         return replace(
             assemble(moments, gram, choice.shrinkage, training),
             weights=weights,
+            gain_per_strength=choice.gain_per_strength,
             layers=_template_features(training, moments),
             inverse_temperature=untuned_temperatures(gram) if scales is None else scales,
         )

@@ -49,6 +49,8 @@ GAIN_PRIOR = np.array([1.8, 1, 1, 1, 3])
 """Plain LDA is the likeliest of them beforehand: it is right wherever the model is."""
 FIRST_GAINS = np.array([(1, 1), (0.7, 0)], np.float32)
 """Those under which the views are compared."""
+USUAL_GAIN_PER_STRENGTH = 0.85
+"""It is below 1 because noise adds to a person's measured strength."""
 FEWEST_FOR_PATCHES = 12
 """Patches learn their patterns from the templates. With fewer than these, even smoothing does better."""
 GROUP = 4
@@ -69,6 +71,9 @@ UNTUNED_SHRINKAGE = Shrinkage(noise=0.02, gain=1, equalising=1)
 UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.5, 25.0
 """With nothing to hold out, the true action is expected to stand this many standard deviations above the others."""
 
+Tried = tuple[Discriminant, Array]
+"""An inner fold's model under the chosen settings, and its held-out rows' inner products with the templates."""
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -76,7 +81,8 @@ class Choice:
 
     views: dict[View, tuple[float, float]]
     shrinkage: Shrinkage
-    inverse_temperature: Array | None
+    inverse_temperature: Array | None = None
+    gain_per_strength: float | None = None
 
 
 def assemble(moments: Moments, gram: Array, shrinkage: Shrinkage, training: TrainingSet) -> Discriminant:
@@ -96,7 +102,7 @@ def tune(training: TrainingSet) -> Choice:
     cheap = residuals * voxels * min(residuals, voxels) < CHEAP
     views = _views(training, residuals, cheap)
     if not (folds := inner_folds(training, views)):
-        return Choice(UNTUNED_VIEWS, UNTUNED_SHRINKAGE, None)
+        return Choice(UNTUNED_VIEWS, UNTUNED_SHRINKAGE)
 
     weights, ridges = _weigh_views(folds, USUAL_RIDGES[: len(training.scalers)][-1])
     if not cheap:
@@ -111,7 +117,12 @@ def tune(training: TrainingSet) -> Choice:
     settings = zip(views, weights.tolist(), ridges.tolist(), strict=True)
     blend = {view: (weight, ridge) for view, weight, ridge in settings if weight}
     final = shrinkage.with_less_noise(float(np.mean([fold.share for fold in folds])))
-    return Choice(blend, final, _temperatures(folds, metrics, shrinkage, training))
+    tried = [
+        (assemble(fold.moments, gram[0].astype(float), shrinkage, training), products[0])
+        for fold, (products, gram) in zip(folds, metrics, strict=True)
+    ]
+    relative = _gain_per_strength(folds, tried) if len(training.scalers) > 1 else None
+    return Choice(blend, final, _temperatures(folds, tried, training), relative)
 
 
 def untuned_temperatures(gram: Array) -> Array:
@@ -173,15 +184,22 @@ def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
     return np.exp(np.maximum(loss.min() - loss, -700)).sum(axis=-1)
 
 
-def _temperatures(
-    folds: list[InnerFold], metrics: list[tuple[Array, Array]], shrinkage: Shrinkage, training: TrainingSet
-) -> Array:
+def _gain_per_strength(folds: list[InnerFold], tried: list[Tried]) -> float:
+    """Return the ratio of the held-out subjects' gain to their strength, drawn halfway to the usual one."""
+    sizes = [len(fold.valid) for fold in folds]
+    strengths = [
+        model.strength(products[:size]) for (model, products), size in zip(tried, sizes, strict=True)
+    ]
+    strength = np.sqrt(np.average(np.square(strengths), weights=sizes)) or 1
+    return float(np.sqrt(USUAL_GAIN_PER_STRENGTH * tried[0][0].shrinkage.gain / strength))
+
+
+def _temperatures(folds: list[InnerFold], tried: list[Tried], training: TrainingSet) -> Array:
     """Return the (2, 2) inverse temperatures, by [inductive scaling, new videos]."""
     transductive, inductive, novel = [], [], []
     held_out = sum(len(fold.valid) for fold in folds)
-    for fold, (products, gram) in zip(folds, metrics, strict=True):
-        model = assemble(fold.moments, gram[0].astype(float), shrinkage, training)
-        by_own, by_group = np.split(products[0], [len(fold.valid)])
+    for fold, (model, products) in zip(folds, tried, strict=True):
+        by_own, by_group = np.split(products, [len(fold.valid)])
         transductive.append((model.from_products(by_own, model.actions.tolist()), fold.truth))
         inductive.append(
             (model.from_products(by_group, model.actions.tolist()), inductive_sample(fold.truth))
