@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from harness import Row, command, measure
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from threadpoolctl import threadpool_limits
 
 from actdecode import Responses, Results, Runner, load_study
 from actdecode.datasets.sherlock import write_example
@@ -56,8 +55,7 @@ def compare(responses: Responses, aligners: list[Aligner], subjects: list[str]) 
     costs, scores = [], []
     for align in aligners:
         aligned: list[tuple[np.ndarray, np.ndarray]] = []
-        with threadpool_limits(1):  # as in a fold
-            costs.append(measure(lambda: aligned.extend(align(*fold) for fold in folds)))  # noqa: B023
+        costs.append(measure(lambda: aligned.extend(align(*fold) for fold in folds)))  # noqa: B023
         hits = []
         for (others, _, second), (train, test) in zip(folds, aligned, strict=True):
             tested = others.label("run") == "2"
@@ -66,7 +64,7 @@ def compare(responses: Responses, aligners: list[Aligner], subjects: list[str]) 
                 lda.fit(train[tested], others.label("action")[tested]).score(test, second.label("action"))
             )
         scores.append(np.mean(hits))
-    work = f"Aligning {len(subjects)} Sherlock subjects, each to the other 16, one thread"
+    work = f"Aligning {len(subjects)} Sherlock subjects, each to the other 16"
     note = f"Top-1 on 9 s means, with one LDA: {scores[0]:.1%} against {scores[1]:.1%}"
     return Row(work, costs[0], "BrainIAK's SRM, 20 features", costs[1], note)
 

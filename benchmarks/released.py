@@ -1,5 +1,6 @@
 """The default decoder beside release 0.1.0, and ridge on many trials beside scikit-learn."""
 
+import compileall
 import io
 import os
 import subprocess
@@ -23,19 +24,21 @@ RELEASE, ROOT = "65cf764", Path(__file__).absolute().parents[1]
 EXAMPLE = """
 import sys, time
 from pathlib import Path
-from actdecode import Decoder, evaluate, load_study
+from actdecode import load_study, run_study
 from actdecode.datasets.tarhan_konkle import write_example
 from actdecode.study.features import load_features
 from actdecode.study.plan import Plan
 
 write_example(Path(sys.argv[1]))
-plan = Plan.of(load_study(sys.argv[1]))
-responses, features = plan.read(), load_features(plan.analyses[0].backbone, plan.stimuli, plan.runner)
+study = load_study(sys.argv[1], sys.argv[2:])
+plan = Plan.of(study)
+load_features(plan.analyses[0].backbone, plan.stimuli, plan.runner)
 start = time.perf_counter()
-for protocol in sys.argv[2:]:
-    evaluate(Decoder(), responses, features, protocol)
+run_study(study)
 print(time.perf_counter() - start)
 """
+ONLY_DECODING = "evaluation.encoding=false", "evaluation.curves=[]"
+"""Release 0.1.0 has neither."""
 
 
 def python(source: Path, cache: Path, *arguments: object) -> tuple[Cost, str]:
@@ -49,13 +52,15 @@ def python(source: Path, cache: Path, *arguments: object) -> tuple[Cost, str]:
 
 
 def example(sources: list[Path], folder: Path, quick: bool) -> Row:
-    protocols, costs = ("new-subject", "new-video", "new-action", "calibrated")[: 1 if quick else 4], []
+    protocols, costs = ["new-subject", "new-video", "new-action", "calibrated"][: 1 if quick else 4], []
     for number, source in enumerate(sources):
+        settings = f"evaluation.protocols={protocols}", *(() if number else ONLY_DECODING)
+        settings += ("evaluation.permutations=0",) * number
         cost, printed = python(
-            source, folder / f"cache{number}", "-c", EXAMPLE, folder / f"example{number}", *protocols
+            source, folder / f"cache{number}", "-c", EXAMPLE, folder / f"example{number}", *settings
         )
         costs.append(replace(cost, seconds=float(printed.split()[-1])))
-    note = "Ours includes its p-values. Reading and features are not timed."
+    note = "`run_study`, with the features cached. Only ours includes p-values."
     return Row(
         f"The example's decoding, {len(protocols)} protocols", costs[0], "Release 0.1.0", costs[1], note
     )
@@ -120,6 +125,7 @@ def rows(quick: bool) -> Iterator[Row]:
         archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(name, filter="data")
+        compileall.compile_dir(name, quiet=1)
         for part in example, largest:
             (folder := Path(name, part.__name__)).mkdir()
             yield part([ROOT / "src", Path(name, "src")], folder, quick)

@@ -4,8 +4,10 @@ ACTDECODE_DATA must name the folder of real data. Keep the machine otherwise idl
 """
 
 import argparse
+import compileall
 import importlib
 import multiprocessing
+from pathlib import Path
 
 from harness import Cost, Row, duration
 
@@ -45,6 +47,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", default=TIMED, help=f"by default {TIMED}; also {CHECKS}")
     parser.add_argument("--quick", action="store_true", help="small inputs")
     options = parser.parse_args()
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)  # as an installation does
     print("| Work | Ours | Peer | Theirs | Ratio | Note |\n|---|---|---|---|---|---|", flush=True)
     failed = False
     for name in options.names:  # a process each, so that one's memory is not counted in the next one's peak

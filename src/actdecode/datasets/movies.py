@@ -61,7 +61,7 @@ def render_movie(
     pace = rng.uniform(0.85, 1.15)
     with replacing(Path(path)) as draft, av.open(str(draft), "w") as container:
         stream = container.add_stream("libx264", round(frames / seconds), {"preset": "veryfast", "crf": "20"})
-        stream.width = stream.height = size
+        stream.codec_context.width = stream.codec_context.height = size
         stream.codec_context.thread_count = 1  # so that the file does not depend on the machine
         for number in range(frames):
             shift, change = MOVES[action]((number - frames // 2) / frames)

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from actdecode.data import Array, InputError, Responses, Space, listing
 from actdecode.data.codec import storable
@@ -82,11 +83,12 @@ class SharedFilm:
             _remember([responses.series[row] for row in own], shown[own], stimuli, lengths) for own in rows
         ]
         by_moment = [person.by_moment for person in people]
-        ridge, dimensions = cca.tune(by_moment)
-        response, targets = cca.shared_response(by_moment, dimensions)
-        values = np.empty((len(responses), bins * response.shape[1]), np.float32)
-        for own, person, target in zip(rows, people, targets, strict=True):
-            values[own] = person.fit(target, ridge, bins)[1]
+        with threadpool_limits(1):  # NumPy's and SciPy's threads hold each other up over such small matrices
+            ridge, dimensions = cca.tune(by_moment)
+            response, targets = cca.shared_response(by_moment, dimensions)
+            values = np.empty((len(responses), bins * response.shape[1]), np.float32)
+            for own, person, target in zip(rows, people, targets, strict=True):
+                values[own] = person.fit(target, ridge, bins)[1]
         spaces = dict.fromkeys(responses.subjects, Space.bare(values.shape[1]))
         return cls(stimuli, lengths, response, ridge, bins), Responses(values, responses.samples, spaces)
 

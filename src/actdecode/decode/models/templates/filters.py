@@ -209,8 +209,8 @@ def _leading_patterns(means: Array, columns: Array, rank: int) -> Array:
 def _by_voxel(rows: Array) -> Array:
     """Return (rows, voxels) as a contiguous (voxels, rows). A few rows at a time stay in the CPU's cache."""
     flipped = np.empty(rows.shape[::-1], np.float32)
-    for start in range(0, len(rows), 64):
-        flipped[:, start : start + 64] = rows[start : start + 64].T
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        flipped[:, start : start + ROWS_AT_ONCE] = rows[start : start + ROWS_AT_ONCE].T
     return flipped
 
 
