@@ -1,21 +1,27 @@
-"""Accuracy on all the real data, as Markdown: ``python benchmarks/accuracy.py [default] [peers] [backbones]``."""
+"""Accuracy, as Markdown: ``python benchmarks/accuracy.py [default] [peers] [backbones] [simulated]``."""
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+import pandas as pd
 import real_sets
 from peers import PEERS, ridge, top1
 from real import example
+from regimes import Regime
 
-from actdecode import Backbone, Decoder, HoldOut, Responses, evaluate, interval
+from actdecode import Backbone, Decoder, HoldOut, Responses, Runner, evaluate, interval
 from actdecode.evaluation.design import Design
 from actdecode.evaluation.statistics import calibration_error
+from actdecode.store.runner import Task
 from actdecode.study.features import load_features
 from actdecode.video import join_features
 
 TEXT_BACKBONES = ("microsoft/xclip-base-patch32", "google/siglip-base-patch16-224")
 JOINED = ("google/siglip-base-patch16-224", "facebook/dinov2-small")
+UNSEEN_SEEDS = range(1000, 1300)
+"""The default's constants were chosen on the regimes with seeds below 300."""
 
 
 class Analysis(NamedTuple):
@@ -91,8 +97,24 @@ def backbones(plan) -> None:
         show(name, evaluate(Decoder(), plan.read(), features, "new-action"))
 
 
+def in_regime(seed: int) -> dict[str, float]:
+    regime = Regime.draw(seed)
+    return {"`default`": regime.default()[0]} | regime.peers()
+
+
+def simulated(plan) -> None:
+    tasks = [Task(None, partial(in_regime, seed)) for seed in UNSEEN_SEEDS]
+    scores = pd.DataFrame(Runner().run("Regimes", tasks, "processes"))
+    behind = scores.rsub(scores.max(axis=1), axis=0)
+    head(f"{len(scores)} simulated studies", *scores)
+    row("Mean top-1", *scores.mean())
+    row("Mean points behind the best of the six", *behind.mean())
+    for points in 1, 5:
+        row(f"Studies in which it is over {points} behind, %", *(behind > points / 100).mean())
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (default, peers, backbones)}
+    parts = {part.__name__: part for part in (default, peers, backbones, simulated)}
     with example() as (_, plan):
         for name in sys.argv[1:] or parts:
             parts[name](plan)

@@ -12,7 +12,8 @@ LOG_SPREADS = np.log([0.02, 30])
 """The least and the most that logits may spread over the actions."""
 LEAST_LOGIT = -700
 """Below this, a float's exponential is zero."""
-RANKING_SCALES = np.geomspace(0.3, 9, 9).tolist()
+RANKING_SCALES = np.geomspace(0.3, 100, 11).tolist()
+"""The sharpest are for actions that lie along a line, where neighbours differ little beside the whole spread."""
 RANKING_FLOOR = 2.0
 """Times chance, and up to 0.1, this is added to each probability in `ranking_loss`: a bad miss then costs
 little more than a plain one."""
@@ -101,10 +102,10 @@ def ranking_loss(scores: Array, truth: Array) -> Array:
     variance = ((actions - 1) * variance + 4 * variance.mean(axis=-1, keepdims=True)) / (actions + 3)
     logits = (scores - scores.max(axis=0)) / np.sqrt(variance + np.float32(1e-20))
     true = np.take_along_axis(logits, np.broadcast_to(truth, logits[:1].shape), axis=0)[0]
-    logits = np.maximum(logits, -8)  # any less would make numbers that are slow to compute with
     losses = []
     for scale in RANKING_SCALES:
-        probability = np.exp(scale * true) / np.exp(scale * logits).sum(axis=0)
+        scaled = np.maximum(scale * logits, -70)  # any less would make numbers that are slow to compute with
+        probability = np.exp(scale * true) / np.exp(scaled, out=scaled).sum(axis=0)
         losses.append(-np.log(probability + min(RANKING_FLOOR / actions, 0.1)).sum(axis=-1))
     return np.stack(losses, axis=-1)
 

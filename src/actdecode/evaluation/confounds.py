@@ -101,7 +101,7 @@ def _votes(rows: Array, weights: Array, action: Array, labels: Array) -> Array:
     column = pd.Index(labels).get_indexer(action[rows])
     known = np.flatnonzero(column >= 0)
     members = sparse.csr_array((np.ones(len(known)), (known, column[known])), shape=(len(rows), len(labels)))
-    return np.nan_to_num(weights) @ members / np.maximum(members.sum(axis=0), 1)
+    return weights @ members / np.maximum(members.sum(axis=0), 1)
 
 
 def _learnt(fold: Fold) -> Array:
@@ -116,8 +116,8 @@ def _same_run(time: Timeline) -> Likeness:
     order = pd.Index(sorted(set(time.run), key=natural)).get_indexer(time.run)
 
     def likeness(fold: Fold) -> tuple[Array, Array]:
-        rows = _learnt(fold)
-        return rows, np.exp(-np.abs(order[fold.test, None] - order[rows]))
+        rows, (runs, run) = _learnt(fold), np.unique(order[fold.test], return_inverse=True)
+        return rows, np.exp(-np.abs(runs[:, None] - order[rows]))[run]
 
     return likeness
 
@@ -134,7 +134,7 @@ def _same_time(responses: Responses, time: Timeline) -> Likeness:
         rows, test = _learnt(fold), fold.test[:, None]
         counted = (time.stimulus[test] != time.stimulus[rows]) | (subject[test] == subject[rows])
         counted &= task[test] == task[rows]
-        return rows, counted * np.exp(-np.abs(time.start[test] - time.start[rows]) / GAP)
+        return rows, np.nan_to_num(counted * np.exp(-np.abs(time.start[test] - time.start[rows]) / GAP))
 
     return likeness
 
@@ -148,7 +148,7 @@ def _neighbours(time: Timeline) -> Likeness:
         learnt = np.isin(rows, np.r_[fold.train, fold.calibration])
         counted = learnt | (trained[rows] & ~trained[fold.test, None])
         counted &= time.scan[fold.test, None] == time.scan[rows]
-        return rows, counted * np.square(np.clip(1 - time.gaps(fold.test, rows) / GAP, 0, 1))
+        return rows, np.nan_to_num(counted * np.square(np.clip(1 - time.gaps(fold.test, rows) / GAP, 0, 1)))
 
     return likeness
 

@@ -86,7 +86,7 @@ class Discriminant:
     log_prior : (actions,) or None
         How common each action is. Decoders of format 1 have none, and treat pooled templates as videos.
     gain_per_strength
-        A person's gain as a multiple of their `strength`. None unless tuning could hold out whole subjects.
+        A person's gain as a multiple of their `strength`. None unless the templates are a group's.
     """
 
     weights: Array

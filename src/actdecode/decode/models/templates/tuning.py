@@ -49,8 +49,8 @@ GAIN_PRIOR = np.array([1.8, 1, 1, 1, 3])
 """Plain LDA is the likeliest of them beforehand: it is right wherever the model is."""
 FIRST_GAINS = np.array([(1, 1), (0.7, 0)], np.float32)
 """Those under which the views are compared."""
-USUAL_GAIN_PER_STRENGTH = 0.85
-"""It is below 1 because noise adds to a person's measured strength."""
+GAIN_PER_STRENGTH = 0.85
+"""A person's gain, as a share of their responses' size. The rest of that size is noise."""
 FEWEST_FOR_PATCHES = 12
 """Patches learn their patterns from the templates. With fewer than these, even smoothing does better."""
 GROUP = 4
@@ -121,7 +121,7 @@ def tune(training: TrainingSet) -> Choice:
         (assemble(fold.moments, gram[0].astype(float), shrinkage, training), products[0])
         for fold, (products, gram) in zip(folds, metrics, strict=True)
     ]
-    relative = _gain_per_strength(folds, tried) if len(training.scalers) > 1 else None
+    relative = GAIN_PER_STRENGTH if len(training.scalers) > 1 else None
     return Choice(blend, final, _temperatures(folds, tried, training), relative)
 
 
@@ -182,16 +182,6 @@ def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
     samples = sum(len(fold.valid) for fold in folds)
     loss = np.sum(losses, axis=0, dtype=float) * min(0.5, MOST_EVIDENCE / samples)
     return np.exp(np.maximum(loss.min() - loss, -700)).sum(axis=-1)
-
-
-def _gain_per_strength(folds: list[InnerFold], tried: list[Tried]) -> float:
-    """Return the ratio of the held-out subjects' gain to their strength, drawn halfway to the usual one."""
-    sizes = [len(fold.valid) for fold in folds]
-    strengths = [
-        model.strength(products[:size]) for (model, products), size in zip(tried, sizes, strict=True)
-    ]
-    strength = np.sqrt(np.average(np.square(strengths), weights=sizes)) or 1
-    return float(np.sqrt(USUAL_GAIN_PER_STRENGTH * tried[0][0].shrinkage.gain / strength))
 
 
 def _temperatures(folds: list[InnerFold], tried: list[Tried], training: TrainingSet) -> Array:
