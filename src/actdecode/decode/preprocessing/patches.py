@@ -35,9 +35,6 @@ def cover(space: Space, size: int, core: float) -> tuple[Array, Array]:
     for voxel in range(len(space)):
         if not covered[voxel]:
             distances, columns = tree.query(points[voxel], size)
-            if core == 1:  # a step toward what is still bare saves a quarter of the patches
-                moved = tree.query(points[columns[~covered[columns]]].mean(axis=0), size)
-                distances, columns = moved if voxel in moved[1] else (distances, columns)
             covered[columns[: int(core * size)]] = True
             patches.append((columns, distances / distances[-1]))
     columns, distances = zip(*patches, strict=True)

@@ -23,7 +23,7 @@ ENOUGH_RESIDUALS = 1100
 SHARPENING = 0.9
 PATCH_SIZE = 300
 PATCH_CORE = 1.0
-PATCH_RANKS, TEMPLATES_PER_PATTERN = (24, 48), 5
+PATCH_RANKS, TEMPLATES_PER_PATTERN = (16, 48), 8
 """The least and the most patterns that a patch keeps. More templates span more of them."""
 PATCH_RIDGE = 0.05
 """Added to a patch's noise, as a share of the patch's whole variance."""
