@@ -15,6 +15,7 @@ from actdecode.decode.design import centre_runs
 from actdecode.decode.fitted import Fitted
 from actdecode.decode.models import AnyModel, Templates
 from actdecode.decode.models.mlp.mixup import Mixup
+from actdecode.decode.models.regression import Layers, Regression
 from actdecode.decode.preprocessing.alignment import require_videos, share_space
 from actdecode.decode.preprocessing.pca import Components
 from actdecode.decode.preprocessing.scaling import Scaler, Scaling
@@ -230,7 +231,8 @@ class Decoder(Settings):
         (all their rows, codes). How far runs are centred is decided once, from the true design.
         """
         training, scaling = self._scaled(train, None)
-        fitted = Fitted.of(self, training, train.space, None, self.model.train(training), scaling)
+        untrained = Regression.of(Layers((), ()), training.classes, None)  # the tests are only to be scaled
+        fitted = Fitted.of(self, training, train.space, None, untrained, scaling)
         rows = np.vstack([fitted.test_rows(test, fitted.actions, varied)[0] for test, varied in tests])
         return self.model.refits(training, rows, (codes[training.scored] for codes in labellings))
 

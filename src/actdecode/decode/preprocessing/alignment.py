@@ -91,13 +91,14 @@ class Alignment:
         videos, mean = len(source), wanted.mean(axis=0)
         wanted = wanted - mean
         duals = np.empty((len(inward), videos, outward.shape[1]), np.float32)
+        wanted, known = np.asfortranarray(wanted), np.asfortranarray(source)  # columns are gathered faster
         offset, error = np.zeros_like(mean), np.zeros_like(wanted)
         typical = np.square(source).mean() * window.sum(axis=1).mean() or 1
         for patch, (ins, outs) in enumerate(zip(inward, outward, strict=True)):
-            kernel = ((source[:, ins] * window[patch]) @ source[:, ins].T).astype(float)
+            kernel = ((known[:, ins] * window[patch]) @ known[:, ins].T).astype(float)
             power = (np.trace(kernel) / videos + typical) / 2
             inverse = np.linalg.inv(kernel + power * (INTERCEPT + RIDGE * np.eye(videos)))
-            duals[patch] = dual = inverse @ wanted[:, outs] * share[patch]
+            duals[patch] = dual = (wanted[:, outs].T @ inverse.T).T * share[patch]
             offset[outs] += power * INTERCEPT * dual.sum(axis=0)
             error[:, outs] += dual / np.diag(inverse)[:, None]
 
@@ -121,10 +122,14 @@ class Alignment:
 
     def __call__(self, rows: Array) -> Array:
         """Return (samples, group's voxels) for the person's scaled (samples, voxels)."""
-        mapped = rows + self.offset if self.local else np.tile(self.offset, (len(rows), 1))
+        given, source = (
+            rows.T.copy(),
+            self.source.T.copy(),
+        )  # a patch is gathered faster from rows than columns
+        mapped = given + self.offset[:, None] if self.local else np.tile(self.offset[:, None], len(rows))
         for ins, window, outs, dual in zip(self.inward, self.window, self.outward, self.duals, strict=True):
-            mapped[:, outs] += (rows[:, ins] * window) @ self.source[:, ins].T @ dual
-        return mapped
+            mapped[outs] += dual.T @ ((source[ins] * window[:, None]).T @ given[ins])
+        return mapped.T.copy()
 
 
 def agreement(source: Array, target: Array, power: float = 1) -> Array:
