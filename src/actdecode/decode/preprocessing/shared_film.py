@@ -4,7 +4,8 @@ A moment is one volume of one stimulus. Every sample is mapped by weights that w
 moments, so that training samples are as noisy as a new person's will be.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,6 +24,13 @@ MOST_REMEMBERED = 64
 
 _remembered: dict[str, "_Viewer"] = {}
 """Subjects' principal components, which folds share. They are found by the content of the volumes and their moments."""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """NumPy's threads and SciPy's hold each other up, where both take turns at small matrices."""
+    with threadpool_limits(1):
+        yield
 
 
 @storable
@@ -70,6 +78,7 @@ class SharedFilm:
     bins: int
 
     @classmethod
+    @one_thread()
     def fit(cls, responses: Responses, bins: int) -> tuple[Self, Responses]:
         """Find the shared response of training subjects' `series`, and return their samples in its space."""
         require_shared_volumes(responses.samples)
@@ -83,15 +92,15 @@ class SharedFilm:
             _remember([responses.series[row] for row in own], shown[own], stimuli, lengths) for own in rows
         ]
         by_moment = [person.by_moment for person in people]
-        with threadpool_limits(1):  # NumPy's and SciPy's threads hold each other up over such small matrices
-            ridge, dimensions = cca.tune(by_moment)
-            response, targets = cca.shared_response(by_moment, dimensions)
-            values = np.empty((len(responses), bins * response.shape[1]), np.float32)
-            for own, person, target in zip(rows, people, targets, strict=True):
-                values[own] = person.fit(target, ridge, bins)[1]
+        ridge, dimensions = cca.tune(by_moment)
+        response, targets = cca.shared_response(by_moment, dimensions)
+        values = np.empty((len(responses), bins * response.shape[1]), np.float32)
+        for own, person, target in zip(rows, people, targets, strict=True):
+            values[own] = person.fit(target, ridge, bins)[1]
         spaces = dict.fromkeys(responses.subjects, Space.bare(values.shape[1]))
         return cls(stimuli, lengths, response, ridge, bins), Responses(values, responses.samples, spaces)
 
+    @one_thread()
     def align(self, responses: Responses) -> tuple[Projection, Array]:
         """Return a new person's projection, and their (samples, bins x dimensions) rows, each held out from it."""
         require_series(responses)
