@@ -70,7 +70,9 @@ class Templates(Model):
             "replicated between samples, and shrunk toward one another. A test response was compared with the "
             "templates in the Mahalanobis metric of the regularised noise covariance, with prior probabilities "
             "from the actions' frequencies in training. The filters, the shrinkage and the temperature of the "
-            "probabilities were set on held-out parts of the training data, where those could be split."
+            "probabilities were set on held-out parts of the training data, where those could be split. "
+            "Where a group's decoder met responses that set their own scaling, their size also set the amplitude "
+            "that it expected."
         )
 
 
