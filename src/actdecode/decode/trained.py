@@ -37,12 +37,8 @@ class Trained:
         The recipe.
     model
         What the model learnt.
-    actions
-        What `predict` ranks, unless it is given others.
-    space
-        The training data's voxels, or None if they had none in common.
-    used
-        Those of them that the model reads.
+    actions, space, used
+        As `Fitted` describes them for users.
     videos, video_actions, templates : (videos,), (videos,), (videos, used voxels)
         The training stimuli and the group's scaled response to each, which calibration aligns a person to.
     pca

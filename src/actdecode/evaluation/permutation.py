@@ -178,5 +178,7 @@ def _quick_scores(job: Job, folds: Siblings, labellings: list[Array]) -> Iterato
             places.append(start + np.flatnonzero(own))
         start += len(fold.test)
     order = np.argsort(np.concatenate(places))
-    for scores in job.decoder.refits(job.responses[train], people, (labels[train] for labels in labellings)):
+    for scores in job.decoder.refits(
+        job.responses.view(train), people, (labels[train] for labels in labellings)
+    ):
         yield np.pad(scores, ((0, 0), (0, actions)))[order, :actions]

@@ -43,7 +43,7 @@ def answer_together(
 
 
 def _answer_batch(job: Job, batch: Sequence[Siblings], keys: Keys, cache: Cache) -> list[list[Outcome]]:
-    sets = (job.responses[folds[0].train] for folds in batch)
+    sets = (job.responses.view(folds[0].train) for folds in batch)
     fits = job.decoder.fit_each(sets, job.features, seed=job.seed, device=job.device)
     return [
         Task(keys[folds], partial(answer_siblings, job, folds, fitted))(cache)

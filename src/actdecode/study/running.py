@@ -119,13 +119,14 @@ def _experiments(
             )
         for tags, given in variants.items():
             under = partial(plan.experiment, analysis.name, responses=inside, features=given)
-            queue = [under(checked.designs[name]) for name in analysis.protocols]
+            queue: list[Experiment] = []
             if analysis is plan.analyses[0] and region == analysis.main_region and not tags.control:
                 for curve, design in checked.questions.curves.items():
                     queue += CURVES[curve].sharing(under(design))
-            for name in analysis.protocols:
-                experiment, *queue = queue
-                yield replace(tags, protocol=name), replace(experiment, later=queue)
+            for name in reversed(analysis.protocols):
+                queue = [replace(under(checked.designs[name]), later=queue), *queue]
+            for name, experiment in zip(analysis.protocols, queue, strict=False):
+                yield replace(tags, protocol=name), experiment
 
 
 def _title(tags: Tags) -> str:

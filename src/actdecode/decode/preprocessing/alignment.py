@@ -122,10 +122,8 @@ class Alignment:
 
     def __call__(self, rows: Array) -> Array:
         """Return (samples, group's voxels) for the person's scaled (samples, voxels)."""
-        given, source = (
-            rows.T.copy(),
-            self.source.T.copy(),
-        )  # a patch is gathered faster from rows than columns
+        # A patch is gathered faster from rows than from columns.
+        given, source = rows.T.copy(), self.source.T.copy()
         mapped = given + self.offset[:, None] if self.local else np.tile(self.offset[:, None], len(rows))
         for ins, window, outs, dual in zip(self.inward, self.window, self.outward, self.duals, strict=True):
             mapped[outs] += dual.T @ ((source[ins] * window[:, None]).T @ given[ins])

@@ -71,9 +71,6 @@ UNTUNED_SHRINKAGE = Shrinkage(noise=0.02, gain=1, equalising=1)
 UNTUNED_SEPARATION, SHARPEST_UNTUNED = 2.5, 25.0
 """With nothing to hold out, the true action is expected to stand this many standard deviations above the others."""
 
-Tried = tuple[Discriminant, Array]
-"""An inner fold's model under the chosen settings, and its held-out rows' inner products with the templates."""
-
 
 @dataclass(frozen=True)
 class Choice:
@@ -117,12 +114,8 @@ def tune(training: TrainingSet) -> Choice:
     settings = zip(views, weights.tolist(), ridges.tolist(), strict=True)
     blend = {view: (weight, ridge) for view, weight, ridge in settings if weight}
     final = shrinkage.with_less_noise(float(np.mean([fold.share for fold in folds])))
-    tried = [
-        (assemble(fold.moments, gram[0].astype(float), shrinkage, training), products[0])
-        for fold, (products, gram) in zip(folds, metrics, strict=True)
-    ]
     relative = GAIN_PER_STRENGTH if len(training.scalers) > 1 else None
-    return Choice(blend, final, _temperatures(folds, tried, training), relative)
+    return Choice(blend, final, _temperatures(folds, metrics, shrinkage, training), relative)
 
 
 def untuned_temperatures(gram: Array) -> Array:
@@ -184,12 +177,15 @@ def _likelihood(folds: list[InnerFold], losses: list[Array]) -> Array:
     return np.exp(np.maximum(loss.min() - loss, -700)).sum(axis=-1)
 
 
-def _temperatures(folds: list[InnerFold], tried: list[Tried], training: TrainingSet) -> Array:
+def _temperatures(
+    folds: list[InnerFold], metrics: list[tuple[Array, Array]], shrinkage: Shrinkage, training: TrainingSet
+) -> Array:
     """Return the (2, 2) inverse temperatures, by [inductive scaling, new videos]."""
     transductive, inductive, novel = [], [], []
     held_out = sum(len(fold.valid) for fold in folds)
-    for fold, (model, products) in zip(folds, tried, strict=True):
-        by_own, by_group = np.split(products, [len(fold.valid)])
+    for fold, (products, gram) in zip(folds, metrics, strict=True):
+        model = assemble(fold.moments, gram[0].astype(float), shrinkage, training)
+        by_own, by_group = np.split(products[0], [len(fold.valid)])
         transductive.append((model.from_products(by_own, model.actions.tolist()), fold.truth))
         inductive.append(
             (model.from_products(by_group, model.actions.tolist()), inductive_sample(fold.truth))
